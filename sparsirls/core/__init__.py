@@ -1,0 +1,1 @@
+"""What every solver shares: results, argument checks, penalties and the driver."""

@@ -1,0 +1,45 @@
+"""Array types, and the few reductions that every loop needs."""
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
+
+ROUNDING = float(np.finfo(float).eps)
+TINY = 1e-150  # guards a division by zero, and can be squared without underflow
+
+
+def inner(a: Array, b: Array) -> float:
+    """Return the real inner product of two arrays of one shape."""
+    if a.size < 8192:
+        return float(a.dot(b).real if a.ndim == 1 and a.dtype.kind != "c" else np.vdot(a, b).real)
+    # A longer vdot would wake NumPy's BLAS threads, which then compete with SciPy's.
+    a, b = a.ravel(), b.ravel()
+    if a.dtype.kind == b.dtype.kind == "c":
+        a, b = a.view(a.real.dtype), b.view(b.real.dtype)
+    return float(np.einsum("i,i", a.real, b.real))
+
+
+def norm(a: Array) -> float:
+    """Return the Euclidean norm of all the entries."""
+    return math.sqrt(inner(a, a))
+
+
+def largest(values: Array, count: int) -> Array:
+    """Return the indices of the ``count`` largest values, in increasing order of index."""
+    if count >= values.size:
+        return np.arange(values.size)
+    if count <= 0:
+        return np.arange(0)
+    indices = values.argpartition(-count)[-count:]
+    indices.sort()
+    return indices
+
+
+def along_rows(values: Array, like: Array) -> Array:
+    """Shape one value per row so that it broadcasts against ``like``."""
+    return values if like.ndim == 1 else values[:, None]

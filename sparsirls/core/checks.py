@@ -1,0 +1,83 @@
+"""Argument checks. Each error names the argument and what would mend it."""
+
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+
+from sparsirls.core.arrays import ROUNDING, Array
+
+
+def numeric(name: str, value: Any) -> Array:
+    """Return ``value`` as a non-empty array of numbers, in its own dtype."""
+    if np.ma.isMaskedArray(value) and np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked entries; remove or fill them first")
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} is ragged; give rows of equal length") from error
+    if array.dtype.kind not in "biufc":
+        raise TypeError(
+            f"{name} must hold numbers, but this {type(value).__name__} holds {array.dtype.name}"
+        )
+    if array.size == 0:
+        raise ValueError(f"{name} is empty (shape {array.shape})")
+    return array
+
+
+def in_double(array: Array) -> Array:
+    """Return the array as float64 or complex128, copying only if it is neither."""
+    return array.astype(complex if array.dtype.kind == "c" else float, copy=False)
+
+
+def require_finite(name: str, array: Array) -> None:
+    """Refuse NaN and infinity, saying where the first one is."""
+    if not np.isfinite(array).all():
+        where = ", ".join(str(i) for i in np.argwhere(~np.isfinite(array))[0])
+        raise ValueError(f"{name} has NaN or infinity at [{where}]; remove or replace it")
+
+
+def finite_array(name: str, value: Any) -> Array:
+    """Return ``value`` as a non-empty, finite array in double precision."""
+    array = numeric(name, value)
+    require_finite(name, array)
+    return in_double(array)
+
+
+def precision(*dtypes: Any) -> float:
+    """Return the rounding unit of the coarsest floating-point type given."""
+    return max([ROUNDING, *(float(np.finfo(t).eps) for t in dtypes if np.dtype(t).kind in "fc")])
+
+
+def number(
+    name: str, value: Any, low: float = 0.0, high: float = math.inf, *, strict: bool = False
+) -> float:
+    """Return a finite real number between the bounds; ``strict`` excludes them."""
+    if isinstance(value, np.ndarray) and value.size == 1:
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a real number, not {value!r}")
+    result = float(value)
+    inside = low < result < high if strict else low <= result <= high
+    if not (inside and math.isfinite(result)):
+        sign = "<" if strict else "<="
+        upper = f" {sign} {high:g}" if high < math.inf else ""
+        raise ValueError(f"{name} must be finite with {low:g} {sign} {name}{upper}, not {result:g}")
+    return result
+
+
+def count(name: str, value: Any, low: int = 1, high: float = math.inf) -> int:
+    """Return a whole number between the bounds."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    if not low <= int(value) <= high:
+        bounds = f"at least {low}" if high == math.inf else f"between {low} and {high}"
+        raise ValueError(f"{name} must be {bounds}, not {value}")
+    return int(value)
+
+
+def optional_callable(name: str, value: Any) -> None:
+    """Refuse anything but a function or None."""
+    if value is not None and not callable(value):
+        raise TypeError(f"{name} must be a function or None, not {value!r}")

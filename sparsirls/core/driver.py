@@ -1,0 +1,104 @@
+"""The one loop that runs every iteration.
+
+An iteration is a generator of states. It knows the mathematics, and gives its verdict by
+yielding a state with a status. The driver owns the iteration limit, the history, the
+callback and the progress bar.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from sparsirls.core.arrays import TINY, Array, norm
+from sparsirls.core.result import History, Status
+
+
+class State(NamedTuple):
+    """One iterate, as a callback sees it.
+
+    Attributes
+    ----------
+    x
+        The iterate. It is never changed afterwards, so a callback may keep it.
+    eps
+        The smoothing, in the units of x.
+    objective
+        The quantity being minimised.
+    method
+        The method that made this iterate.
+    gap, dual
+        The relative duality gap and its dual point, where one is known.
+    status, message
+        The verdict on the last iterate; None and empty before it.
+    """
+
+    x: Array
+    eps: float
+    objective: float
+    method: str
+    gap: float = math.nan
+    dual: Array | None = None
+    status: Status | None = None
+    message: str = ""
+
+    def ending(self, status: Status, message: str) -> "State":
+        """Return this state with a verdict."""
+        return self._replace(status=status, message=message)
+
+
+States: TypeAlias = Iterator[State]
+Callback: TypeAlias = Callable[[State], object]
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished iteration."""
+
+    last: State
+    status: Status
+    message: str
+    method: str
+    history: History
+
+
+def drive(
+    states: Iterable[State],
+    max_iter: int,
+    callback: Callback | None = None,
+    progress: bool = False,
+) -> Run:
+    """Follow the states to a verdict, or to ``max_iter`` of them."""
+    records: list[tuple[float, float, float]] = []
+    methods: dict[str, None] = {}
+    previous = None
+    status = Status.STALLED
+    message = "Rounding errors ended progress short of the tolerance; try a larger tol."
+    for state in _with_progress_bar(states) if progress else states:
+        change = 1.0 if previous is None else norm(state.x - previous) / max(norm(state.x), TINY)
+        records.append((state.eps, state.objective, change))
+        methods[state.method] = None
+        previous = state.x
+        if callback is not None:
+            callback(state)
+        if state.status is not None:
+            status, message = state.status, state.message
+            break
+        if len(records) == max_iter:
+            status = Status.MAX_ITER
+            message = f"Stopped after {max_iter} iterations; raise max_iter or tol."
+            break
+    return Run(state, status, message, ", ".join(methods), History(*np.array(records).T))
+
+
+def _with_progress_bar(states: Iterable[State]) -> States:
+    from tqdm.auto import tqdm  # slow to import, and seldom wanted
+
+    with tqdm(unit=" steps") as bar:
+        for state in states:
+            bar.set_description(state.method, refresh=False)
+            bar.set_postfix(eps=state.eps, objective=state.objective, refresh=False)
+            bar.update()
+            yield state

@@ -1,0 +1,1 @@
+"""Weighted least-squares solves. Only this package knows how A is stored."""

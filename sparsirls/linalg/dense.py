@@ -1,0 +1,149 @@
+"""A matrix held as an array."""
+
+from functools import cached_property
+
+import numpy as np
+import scipy.linalg
+
+from sparsirls.core import checks
+from sparsirls.core.arrays import Array
+from sparsirls.linalg import kernels
+from sparsirls.linalg.matrix import Columns, Matrix
+
+_RECOMPUTE = 400_000  # flops below which a fresh Gram matrix is cheaper than an update
+
+
+def _sums_of_squares(subscripts: str, M: Array) -> Array:
+    if M.dtype.kind == "c":
+        return np.einsum(subscripts, M.real, M.real) + np.einsum(subscripts, M.imag, M.imag)
+    return np.einsum(subscripts, M, M)
+
+
+class Dense(Matrix):
+    """A contiguous array in double precision."""
+
+    def __init__(self, array: Array) -> None:
+        super().__init__((array.shape[0], array.shape[1]), array.dtype)
+        self._array = array if array.flags.forc else np.ascontiguousarray(array)
+
+    @property
+    def array(self) -> Array:
+        return self._array
+
+    def _forward(self, x: Array) -> Array:
+        return kernels.product(self._array, x)
+
+    def _adjoint(self, r: Array) -> Array:
+        return kernels.adjoint_product(self._array, r)
+
+    def _squared_column_norms(self) -> Array:
+        squares = _sums_of_squares("ij,ij->j", self.array)
+        if not np.isfinite(squares.sum()):  # this spares a separate pass over A
+            checks.require_finite("A", self.array)
+        return squares
+
+    def columns(self, index: Array) -> "DenseColumns":
+        return DenseColumns(self.array, index, np.asfortranarray(self.array[:, index]))
+
+    def balanced(self) -> tuple[Matrix, Array | None]:
+        # A few columns tell the rows' sizes well enough to see that all is in order.
+        sample = _sums_of_squares("ij,ij->i", self.array[:, :64])
+        if 1e-40 < sample.max() < min(100 * sample.min(), 1e40):
+            return self, None
+        sizes = np.maximum(self.array.real.max(axis=1), -self.array.real.min(axis=1))
+        if self.dtype.kind == "c":
+            sizes = np.abs(self.array).max(axis=1)
+        if not np.isfinite(sizes).all():
+            checks.require_finite("A", self.array)
+        if 1e-20 < sizes.max() < min(10 * sizes.min(), 1e20):
+            return self, None
+        # A row at the rounding level of the others may be noise, but is more often just small.
+        factors = np.ldexp(1.0, -np.frexp(sizes)[1])
+        return Dense(self.array * factors[:, None]), factors
+
+
+class DenseColumns(Columns):
+    """A copy of some columns, with their Gram matrix, solved by Cholesky."""
+
+    direct = True
+
+    def __init__(self, source: Array, index: Array, block: Array) -> None:
+        self._source = source
+        self.index = index
+        self.block = block
+
+    @cached_property
+    def gram(self) -> Array:
+        """The lower triangle of ``B^H B``."""
+        return kernels.gram(self.block)
+
+    def forward(self, g: Array) -> Array:
+        return kernels.product(self.block, g)
+
+    def adjoint(self, r: Array) -> Array:
+        return kernels.adjoint_product(self.block, r)
+
+    def revised(self, kept: Array, added: Array) -> "DenseColumns":
+        index = np.concatenate([self.index[kept], added])
+        m, old, size = len(self.block), kept.size, index.size
+        if m * size * size < _RECOMPUTE or "gram" not in vars(self):
+            return DenseColumns(self._source, index, np.asfortranarray(self._source[:, index]))
+        block = np.empty((m, size), self.block.dtype, order="F")
+        self.block.T.take(kept, axis=0, out=block.T[:old], mode="clip")
+        block[:, old:] = self._source[:, added]
+        result = DenseColumns(self._source, index, block)
+        result.gram = gram = np.zeros((size, size), block.dtype, order="F")
+        gram[:old, :old] = self.gram.T.take(kept, axis=0).take(kept, axis=1).T
+        if old and added.size:
+            gram[old:, :old] = kernels.adjoint_product(block[:, old:], block[:, :old])
+        gram[old:, old:] = kernels.gram(block[:, old:])
+        return result
+
+    @property
+    def _is_wide(self) -> bool:
+        return self.block.shape[1] > self.block.shape[0]
+
+    @cached_property
+    def _factor(self) -> kernels.Cholesky:
+        """The factor of ``B^H B``, or of ``B B^H`` if that is smaller."""
+        if self._is_wide:
+            return kernels.damped_cholesky(
+                kernels.weighted_outer(self.block, np.ones(self.index.size))
+            )
+        return kernels.damped_cholesky(self.gram)
+
+    def _normalised(self) -> tuple[Array, Array]:
+        lengths = np.sqrt(_sums_of_squares("ij,ij->j", self.block))
+        lengths[lengths == 0] = 1
+        return self.block / lengths, lengths
+
+    @cached_property
+    def _pseudoinverse(self) -> Array | None:
+        """``B^+``, for columns so nearly dependent that their Gram matrix will not do."""
+        if self._factor.least_pivot > 1e-9:
+            return None
+        block, lengths = self._normalised()
+        return scipy.linalg.pinv(block, rtol=1e-14, check_finite=False) / lengths[:, None]
+
+    def independent(self) -> Array:
+        if not self._is_wide and self._pseudoinverse is None:
+            return super().independent()
+        R, order = scipy.linalg.qr(self._normalised()[0], mode="r", pivoting=True)
+        return np.isin(np.arange(order.size), order[: np.count_nonzero(abs(R.diagonal()) > 1e-12)])
+
+    def solve(
+        self, b: Array, rtol: float, weights: Array | None = None, start: Array | None = None
+    ) -> Array:
+        if weights is None and not self._is_wide:
+            return self._factor.solve(b)
+        return kernels.damped_cholesky(self.gram, 0.0 if weights is None else weights).solve(b)
+
+    def fit(self, r: Array, rtol: float) -> Array:
+        if self._pseudoinverse is not None:
+            return kernels.product(self._pseudoinverse, r)
+        return self.adjoint(self._factor.solve(r)) if self._is_wide else super().fit(r, rtol)
+
+    def lift(self, c: Array, rtol: float) -> Array:
+        if self._pseudoinverse is not None:
+            return kernels.adjoint_product(self._pseudoinverse, c)
+        return self._factor.solve(self.forward(c)) if self._is_wide else super().lift(c, rtol)

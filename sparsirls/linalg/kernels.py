@@ -1,0 +1,128 @@
+"""Dense products and Cholesky factors, all through SciPy's BLAS.
+
+NumPy and SciPy each bring a thread pool. Alternating between them makes the pools compete
+for the cores, which can cost a factor of five, so no large product here uses ``@``.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg
+from scipy.linalg import blas, lapack
+
+from sparsirls.core.arrays import TINY, Array
+from sparsirls.linalg.threads import all_threads_for
+
+_GEMV = {"d": blas.dgemv, "D": blas.zgemv, "f": blas.sgemv, "F": blas.cgemv}
+_GEMM = {"d": blas.dgemm, "D": blas.zgemm, "f": blas.sgemm, "F": blas.cgemm}
+_HERK = {"d": blas.dsyrk, "D": blas.zherk, "f": blas.ssyrk, "F": blas.cherk}
+_POTRF = {"d": lapack.dpotrf, "D": lapack.zpotrf, "f": lapack.spotrf, "F": lapack.cpotrf}
+_TRSV = {"d": blas.dtrsv, "D": blas.ztrsv, "f": blas.strsv, "F": blas.ctrsv}
+_POTRS = {"d": lapack.dpotrs, "D": lapack.zpotrs, "f": lapack.spotrs, "F": lapack.cpotrs}
+_PLAIN, _TRANSPOSE, _ADJOINT = 0, 1, 2
+_BLOCK = 256  # columns scaled at a time: the copy stays in cache
+
+
+def _multiply(M: Array, b: Array, form: int) -> Array:
+    if M.size == 0:
+        return np.zeros((M.shape[form != _PLAIN], *b.shape[1:]), M.dtype)
+    if b.ndim == 1:
+        return _GEMV[M.dtype.char](1.0, M, b, 0.0, None, 0, 1, 0, 1, form)
+    return _GEMM[M.dtype.char](1.0, M, b, trans_a=form)
+
+
+def product(M: Array, b: Array) -> Array:
+    """Return ``M @ b`` without copying a contiguous M. Both are real, or M is complex."""
+    return _multiply(M, b, _PLAIN) if M.flags.f_contiguous else _multiply(M.T, b, _TRANSPOSE)
+
+
+def adjoint_product(M: Array, b: Array) -> Array:
+    """Return ``M^H @ b``, as `product` does."""
+    if M.flags.f_contiguous:
+        return _multiply(M, b, _ADJOINT)
+    return _multiply(M.T, b.conj(), _PLAIN).conj()
+
+
+def gram(M: Array) -> Array:
+    """Return the lower triangle of ``M^H M``."""
+    if M.size == 0:
+        return np.zeros((M.shape[1], M.shape[1]), M.dtype, order="F")
+    if M.flags.f_contiguous:
+        return _HERK[M.dtype.char](1.0, M, 0.0, None, _ADJOINT, 1)
+    return _HERK[M.dtype.char](1.0, M.T, 0.0, None, _PLAIN, 1).conj()
+
+
+def weighted_outer(M: Array, d: Array, *, single: bool = False) -> Array:
+    """Return the lower triangle of ``M diag(d) M^H``, in single precision if asked."""
+    m, n = M.shape
+    dtype = np.dtype(M.dtype.char.replace("d", "f").replace("D", "F")) if single else M.dtype
+    roots, used = np.sqrt(d), d.nonzero()[0]
+    total = np.zeros((m, m), dtype, order="F")
+    width = min(max(_BLOCK, 65536 // m), max(n // 2, 64))
+    with all_threads_for(m * m * used.size):
+        for start in range(0, used.size, width):
+            part = slice(start, start + width) if used.size == n else used[start : start + width]
+            block = (M[:, part] * roots[part]).astype(dtype, copy=False)
+            by_rows = not block.flags.f_contiguous
+            operand, form = (block.conj().T, _ADJOINT) if by_rows else (block, _PLAIN)
+            total = _HERK[dtype.char](1.0, operand, 1.0, total, form, 1, 1)
+    return total
+
+
+def diagonal(K: Array) -> Array:
+    """Return a writable view of the diagonal of a square array in Fortran order."""
+    return K.ravel("F")[:: len(K) + 1]
+
+
+class Cholesky(NamedTuple):
+    """The lower triangular L with ``L L^H = K``, and the diagonal of K."""
+
+    L: Array
+    diagonal: Array
+    succeeded: bool = True
+
+    @classmethod
+    def of(cls, K: Array) -> "Cholesky":
+        """Factor a matrix given by its lower triangle, which is overwritten."""
+        entries = K.diagonal().real.copy()
+        L, info = _POTRF[K.dtype.char](K, 1, 0, 1)
+        return cls(L, entries, info == 0)
+
+    @classmethod
+    def from_root(cls, M: Array) -> "Cholesky":
+        """Factor ``M M^H``, plus a rounding error that keeps it regular, without forming it."""
+        lengths = np.linalg.norm(M, axis=1)
+        stacked = np.vstack([M.conj().T, np.diag(1e-15 * lengths + TINY)])
+        R = scipy.linalg.qr(stacked, mode="r", overwrite_a=True, check_finite=False)[0]
+        return cls(np.asfortranarray(R[: len(M)].conj().T), lengths**2)
+
+    @property
+    def least_pivot(self) -> float:
+        """The smallest share of a diagonal entry that the rows before it leave unexplained."""
+        if not self.succeeded:
+            return 0.0
+        return float((self.L.diagonal().real ** 2 / self.diagonal).min(initial=1.0))
+
+    def solve(self, b: Array) -> Array:
+        """Return ``K^-1 b``."""
+        if b.size == 0:
+            return b
+        if b.ndim == 2:
+            return _POTRS[self.L.dtype.char](self.L, b, 1)[0]
+        trsv = _TRSV[self.L.dtype.char]  # for one vector, much faster than potrs
+        return trsv(self.L, trsv(self.L, b, 1, 0, 1), 1, 0, 1, _ADJOINT)
+
+
+def damped_cholesky(K: Array, shift: Array | float = 0.0) -> Cholesky:
+    """Factor ``K + diag(shift)``, adding what little it takes if that is singular."""
+    damping = 0.0
+    while True:
+        shifted = K.copy(order="F")
+        entries = diagonal(shifted)
+        entries += shift
+        if damping:
+            entries += damping * np.maximum(entries.real, 1e-30 * entries.real.max() + 1e-300)
+        factor = Cholesky.of(shifted)
+        if factor.succeeded or damping > 1:
+            return factor
+        damping = max(30 * damping, 8 * float(np.finfo(K.dtype).eps))

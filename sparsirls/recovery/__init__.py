@@ -1,0 +1,1 @@
+"""Sparse recovery: the papers' iteration `irls`, and the tuned solver `recover`."""

@@ -1,0 +1,201 @@
+"""Schedules: how `sparsirls.irls` lowers the smoothing eps, and perhaps p.
+
+eps is always in the units of x: the weights are ``(x^2 + eps^2)^(p/2 - 1)``.
+To write a schedule, subclass `Schedule` and define ``next_eps``:
+
+>>> import sparsirls
+>>> class Halving(sparsirls.schedules.Schedule):
+...     def next_eps(self, step):
+...         return step.eps / 2 if step.change < 0.01 else step.eps
+>>> sparsirls.irls([[1, 0, 2], [0, 1, 2]], [2, 2], schedule=Halving()).x.round(6)
+array([0., 0., 1.])
+"""
+
+import abc
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sparsirls.core import checks
+from sparsirls.core.arrays import Array
+
+__all__ = ["DDFG", "ChartrandYin", "FallingP", "Fixed", "Schedule", "Step"]
+
+
+class Step(NamedTuple):
+    """What a schedule sees after each least-squares solve.
+
+    Attributes
+    ----------
+    magnitudes
+        ``|x|`` for the new iterate.
+    eps, p
+        The values in force so far.
+    iteration
+        The number of solves so far, from 1.
+    change
+        ``||x - previous x|| / ||x||``; infinite at the first iteration.
+    scale
+        The largest magnitude in the first iterate: a natural unit for x.
+    """
+
+    magnitudes: Array
+    eps: float
+    p: float
+    iteration: int
+    change: float
+    scale: float
+
+    def largest(self, j: int) -> float:
+        """Return the j-th largest magnitude, the papers' ``r(x)_j``; zero past the last."""
+        return float(np.partition(self.magnitudes, -j)[-j]) if j <= self.magnitudes.size else 0.0
+
+
+class Schedule(abc.ABC):
+    """A rule for eps and p. It holds no state, so one schedule serves many runs."""
+
+    def first_eps(self, scale: float) -> float:
+        """Return the eps to start from, given the size of the first iterate."""
+        return scale
+
+    @abc.abstractmethod
+    def next_eps(self, step: Step) -> float:
+        """Return the eps for the next weights."""
+
+    def next_p(self, step: Step) -> float:
+        """Return the p for the next weights."""
+        return step.p
+
+    def is_last(self, step: Step) -> bool:
+        """Say whether eps is meant to stay where it is, which is then no stall."""
+        return False
+
+
+@dataclass(frozen=True)
+class DDFG(Schedule):
+    """``eps = min(eps, r(x)_{K+1} / n)``: Daubechies, DeVore, Fornasier and Güntürk (2010).
+
+    Parameters
+    ----------
+    K
+        At least the number of non-zeros. If it is too small, eps stalls above zero.
+    eps0
+        The first eps. The paper uses 1; None scales it with the data.
+    """
+
+    K: int
+    eps0: float | None = None
+
+    def __post_init__(self) -> None:
+        checks.count("K", self.K)
+        if self.eps0 is not None:
+            checks.number("eps0", self.eps0, strict=True)
+
+    def first_eps(self, scale: float) -> float:
+        if self.eps0 is None:
+            return scale
+        return self.eps0
+
+    def next_eps(self, step: Step) -> float:
+        return min(step.eps, step.largest(self.K + 1) / step.magnitudes.size)
+
+
+@dataclass(frozen=True)
+class ChartrandYin(Schedule):
+    """Divide the level by 10 once the change is below ``sqrt(level) / 100`` (2008).
+
+    The paper's weights are ``(x^2 + level)^(p/2 - 1)``, so its level is our ``eps^2``.
+
+    Parameters
+    ----------
+    eps0
+        The first level. The paper uses 1. None also starts at 1, but measures x in units
+        of the first iterate's largest entry, so that the run does not depend on units.
+    last
+        The last level. At the paper's 1e-8, p = 1 is accurate to about 1e-4; with 0 the
+        level falls until the tolerance is met.
+    """
+
+    eps0: float | None = None
+    last: float = 1e-8
+
+    def __post_init__(self) -> None:
+        checks.number("last", self.last)
+        if self.eps0 is not None:
+            checks.number("eps0", self.eps0, strict=True)
+
+    def _level(self, step: Step) -> float:
+        return (step.eps / step.scale if self.eps0 is None else step.eps) ** 2
+
+    def first_eps(self, scale: float) -> float:
+        return scale if self.eps0 is None else math.sqrt(self.eps0)
+
+    def next_eps(self, step: Step) -> float:
+        settled = step.change < math.sqrt(self._level(step)) / 100
+        return step.eps / math.sqrt(10) if settled and not self.is_last(step) else step.eps
+
+    def is_last(self, step: Step) -> bool:
+        return self._level(step) < self.last * (1 + 1e-9)
+
+
+@dataclass(frozen=True)
+class Fixed(Schedule):
+    """Keep eps constant. Zero gives the unsmoothed iteration."""
+
+    eps: float
+
+    def __post_init__(self) -> None:
+        checks.number("eps", self.eps)
+
+    def first_eps(self, scale: float) -> float:
+        return self.eps
+
+    def next_eps(self, step: Step) -> float:
+        return self.eps
+
+    def is_last(self, step: Step) -> bool:
+        return True
+
+
+@dataclass(frozen=True)
+class FallingP(Schedule):
+    """Lower p from the value given to `irls`, while another schedule sets eps.
+
+    Parameters
+    ----------
+    schedule
+        The rule for eps.
+    to
+        The final p.
+    after
+        The number of iterations at the first p.
+    over
+        The number of equal steps in which p then falls; 1 is a jump.
+    """
+
+    schedule: Schedule
+    to: float
+    after: int = 10
+    over: int = 1
+
+    def __post_init__(self) -> None:
+        checks.number("to", self.to, 0, 1)
+        checks.count("after", self.after, 0)
+        checks.count("over", self.over)
+
+    def first_eps(self, scale: float) -> float:
+        return self.schedule.first_eps(scale)
+
+    def next_eps(self, step: Step) -> float:
+        return self.schedule.next_eps(step)
+
+    def next_p(self, step: Step) -> float:
+        if step.iteration <= self.after:
+            return step.p
+        steps_left = max(self.after + self.over - step.iteration, 0)
+        return self.to + (step.p - self.to) * steps_left / (steps_left + 1)
+
+    def is_last(self, step: Step) -> bool:
+        return step.p == self.to and self.schedule.is_last(step)
