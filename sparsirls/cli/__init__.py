@@ -1,0 +1,17 @@
+"""The ``sparsirls`` command. Commands import their work when run, so that help is instant."""
+
+import click
+
+from sparsirls.cli.common import Commands
+from sparsirls.cli.demo import demo
+from sparsirls.cli.recover import recover
+
+
+@click.group(cls=Commands, commands=[demo, recover])
+@click.version_option(package_name="sparsirls")
+def main() -> None:
+    """Compressed sensing by iteratively reweighted least squares.
+
+    \b
+    Exit codes: 0 solved, 2 bad input, 3 not converged, 130 interrupted.
+    """
