@@ -1,0 +1,1 @@
+"""Scripts that reproduce papers and measure speed. They are not part of the package."""

@@ -1,0 +1,1 @@
+"""Speed against the fastest peer, to the same accuracy, in one run."""
