@@ -1,14 +1,18 @@
 """Pictures of results. Each function draws on ``ax``, or on a new figure, and returns it."""
 
+import itertools
 from collections.abc import Mapping
 
 import matplotlib.pyplot as plt
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 
 from sparsirls.core.arrays import Array
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+_MARKERS = "os^Dv<>"
 
 
 def _axes(ax: Axes | None) -> Axes:
@@ -26,5 +30,92 @@ def signals(truth: Array, estimates: Mapping[str, Array], ax: Axes | None = None
     for name, estimate in estimates.items():
         ax.plot(estimate, linewidth=1, label=name)
     ax.set(xlabel="sample", ylabel="value", xlim=(0, len(truth) - 1))
+    ax.margins(y=0.2)
     ax.legend(loc="upper left", ncols=len(estimates) + 1, frameon=False)
+    return ax
+
+
+def path(lams: Array, solutions: Array, ax: Axes | None = None) -> Axes:
+    """Draw each entry that is ever non-zero against lam; magnitudes, unless x is a real vector."""
+    ax = _axes(ax)
+    plain = solutions.ndim == 2 and solutions.dtype.kind != "c"
+    if not plain:
+        solutions = np.linalg.norm(solutions.reshape(*solutions.shape[:2], -1), axis=2)
+    ax.semilogx(lams, solutions[:, solutions.any(axis=0)], linewidth=1)
+    ax.set(xlabel="lam", ylabel="entries of x" if plain else "magnitudes in x")
+    ax.xaxis.set_inverted(True)
+    return ax
+
+
+def convergence(curves: Mapping[str, Array], ylabel: str = "error", ax: Axes | None = None) -> Axes:
+    """Draw named sequences against the iteration, on a logarithmic scale."""
+    ax = _axes(ax)
+    for name, values in curves.items():
+        ax.semilogy(np.arange(1, len(values) + 1), values, label=name)
+    ax.set(xlabel="iteration", ylabel=ylabel)
+    ax.legend(frameon=False)
+    return ax
+
+
+def success_curves(ks: Array, counts: Mapping[str, Array], ax: Axes | None = None) -> Axes:
+    """Draw success against k, given successes and trials by name, with Wilson's 95% intervals."""
+    ax = _axes(ax)
+    for marker, (name, (won, tried)) in zip(
+        itertools.cycle(_MARKERS), counts.items(), strict=False
+    ):
+        tried = np.where(tried > 0, tried, np.nan)
+        centre = (won + 1.92) / (tried + 3.84)
+        half = 1.96 * np.sqrt(won * (tried - won) / tried + 0.96) / (tried + 3.84)
+        (line,) = ax.plot(ks, won / tried, marker=marker, markersize=4, label=name)
+        ax.fill_between(
+            ks, centre - half, centre + half, color=line.get_color(), alpha=0.15, linewidth=0
+        )
+    ax.set(xlabel="non-zeros k", ylabel="chance of recovery", ylim=(-0.03, 1.03))
+    ax.legend(frameon=False)
+    return ax
+
+
+def success_map(deltas: Array, rhos: Array, rates: Array, ax: Axes | None = None) -> Axes:
+    """Shade the chance of recovery, indexed by rho and delta."""
+    ax = _axes(ax)
+    across, up = np.argsort(deltas), np.argsort(rhos)
+    shades = LinearSegmentedColormap.from_list("recovery", ["white", "#9ecae1"])
+    mesh = ax.pcolormesh(
+        deltas[across], rhos[up], rates[up][:, across], cmap=shades, vmin=0, vmax=1, rasterized=True
+    )
+    ax.figure.colorbar(mesh, ax=ax, label="chance of recovery")
+    return ax
+
+
+def transitions(
+    deltas: Array,
+    curves: Mapping[str, Array],
+    theory: tuple[Array, Array] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw named 50% points, each given as rows rho, low and high, beside a theoretical curve."""
+    ax = _axes(ax)
+    if theory is not None:
+        ax.plot(*theory, color="black", linewidth=1.2, label="l1 theory")
+    for name, (rho, low, high) in curves.items():
+        turn = len(ax.containers)
+        style = {"marker": _MARKERS[turn % 7], "color": COLOURS[(turn + 1) % 7], "markersize": 4}
+        ax.errorbar(deltas, rho, [rho - low, high - rho], linestyle=":", label=name, **style)  # type: ignore[arg-type]
+    ax.set(xlabel=r"$\delta = m/n$", ylabel=r"$\rho = k/m$", xlim=(0, 1), ylim=(0, 1))
+    ax.legend(loc="upper left", frameon=False)
+    return ax
+
+
+def residuals(
+    fitted: Array, values: Array, weights: Array | None = None, ax: Axes | None = None
+) -> Axes:
+    """Draw residuals against fitted values, marking the cases whose weight is under one half."""
+    ax = _axes(ax)
+    doubted = np.zeros(fitted.size, bool) if weights is None else weights < 0.5
+    ax.axhline(0, color="0.6", linewidth=1)
+    ax.plot(fitted[~doubted], values[~doubted], ".", rasterized=fitted.size > 5000)
+    if doubted.any():
+        ax.plot(fitted[doubted], values[doubted], "x", label="weight under 0.5")
+        ax.legend(frameon=False)
+    ax.set(xlabel="fitted value", ylabel="residual")
     return ax

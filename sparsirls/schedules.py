@@ -20,8 +20,9 @@ import numpy as np
 
 from sparsirls.core import checks
 from sparsirls.core.arrays import Array
+from sparsirls.core.penalties import ClippedPower, Power
 
-__all__ = ["DDFG", "ChartrandYin", "FallingP", "Fixed", "Schedule", "Step"]
+__all__ = ["DDFG", "ChartrandYin", "FallingP", "Fixed", "Kummerle", "LaiXuYin", "Schedule", "Step"]
 
 
 class Step(NamedTuple):
@@ -39,6 +40,8 @@ class Step(NamedTuple):
         ``||x - previous x|| / ||x||``; infinite at the first iteration.
     scale
         The largest magnitude in the first iterate: a natural unit for x.
+    equations
+        The number of measurements, m.
     """
 
     magnitudes: Array
@@ -47,6 +50,7 @@ class Step(NamedTuple):
     iteration: int
     change: float
     scale: float
+    equations: int
 
     def largest(self, j: int) -> float:
         """Return the j-th largest magnitude, the papers' ``r(x)_j``; zero past the last."""
@@ -72,9 +76,26 @@ class Schedule(abc.ABC):
         """Say whether eps is meant to stay where it is, which is then no stall."""
         return False
 
+    def penalty(self, p: float, eps: float) -> Power:
+        """Return the smoothed penalty, which gives the weights."""
+        return Power(p, eps)
+
+
+class _FromEps0(Schedule):
+    """A schedule that starts at ``eps0``, or at the size of the first iterate if that is None."""
+
+    eps0: float | None
+
+    def __post_init__(self) -> None:
+        if self.eps0 is not None:
+            checks.number("eps0", self.eps0, strict=True)
+
+    def first_eps(self, scale: float) -> float:
+        return scale if self.eps0 is None else self.eps0
+
 
 @dataclass(frozen=True)
-class DDFG(Schedule):
+class DDFG(_FromEps0):
     """``eps = min(eps, r(x)_{K+1} / n)``: Daubechies, DeVore, Fornasier and Güntürk (2010).
 
     Parameters
@@ -89,21 +110,15 @@ class DDFG(Schedule):
     eps0: float | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         checks.count("K", self.K)
-        if self.eps0 is not None:
-            checks.number("eps0", self.eps0, strict=True)
-
-    def first_eps(self, scale: float) -> float:
-        if self.eps0 is None:
-            return scale
-        return self.eps0
 
     def next_eps(self, step: Step) -> float:
         return min(step.eps, step.largest(self.K + 1) / step.magnitudes.size)
 
 
 @dataclass(frozen=True)
-class ChartrandYin(Schedule):
+class ChartrandYin(_FromEps0):
     """Divide the level by 10 once the change is below ``sqrt(level) / 100`` (2008).
 
     The paper's weights are ``(x^2 + level)^(p/2 - 1)``, so its level is our ``eps^2``.
@@ -122,9 +137,8 @@ class ChartrandYin(Schedule):
     last: float = 1e-8
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         checks.number("last", self.last)
-        if self.eps0 is not None:
-            checks.number("eps0", self.eps0, strict=True)
 
     def _level(self, step: Step) -> float:
         return (step.eps / step.scale if self.eps0 is None else step.eps) ** 2
@@ -138,6 +152,49 @@ class ChartrandYin(Schedule):
 
     def is_last(self, step: Step) -> bool:
         return self._level(step) < self.last * (1 + 1e-9)
+
+
+@dataclass(frozen=True)
+class LaiXuYin(_FromEps0):
+    """``eps = min(eps, 0.9 r(x)_{s+1})``, for use with ``lam``: Lai, Xu and Yin (2013).
+
+    ``s`` bounds the number of non-zeros, and is m/2 by default. ``eps0`` is as for `DDFG`.
+    """
+
+    s: int | None = None
+    eps0: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.s is not None:
+            checks.count("s", self.s)
+
+    def next_eps(self, step: Step) -> float:
+        return min(step.eps, 0.9 * step.largest((self.s or step.equations // 2) + 1))
+
+
+@dataclass(frozen=True)
+class Kummerle(_FromEps0):
+    """``eps = min(eps, sigma_s(x) / n)``: after Kümmerle, Mayrink Verdun and Stöger (2021).
+
+    ``sigma_s`` is the l1 norm without the ``s`` largest entries, and the weights are
+    ``max(|x|, eps)^(p - 2)``. ``eps0`` is as for `DDFG`.
+    """
+
+    s: int
+    eps0: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.count("s", self.s)
+
+    def next_eps(self, step: Step) -> float:
+        return min(
+            step.eps, float(np.sort(step.magnitudes)[: -self.s].sum()) / step.magnitudes.size
+        )
+
+    def penalty(self, p: float, eps: float) -> Power:
+        return ClippedPower(p, eps)
 
 
 @dataclass(frozen=True)
@@ -199,3 +256,6 @@ class FallingP(Schedule):
 
     def is_last(self, step: Step) -> bool:
         return step.p == self.to and self.schedule.is_last(step)
+
+    def penalty(self, p: float, eps: float) -> Power:
+        return self.schedule.penalty(p, eps)

@@ -7,7 +7,7 @@ import platform
 import click
 from threadpoolctl import threadpool_info
 
-SUITES = ["dense"]
+SUITES = ["dense", "operators", "noisy"]
 
 
 @click.command()

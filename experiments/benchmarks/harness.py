@@ -61,7 +61,7 @@ def _report(pipe: Connection, solve: Solve, threads: int, accurate: Callable[[An
         if not accurate(answer):
             pipe.send(math.nan)
         else:
-            pipe.send(first if first > 2 else min(first, best_time(solve, 0.1)[0]))
+            pipe.send(first if first > 2 else min(first, best_time(solve, 0.05)[0]))
 
 
 def _time_peer(solve: Solve, threads: int, accurate: Callable[[Any], bool], limit: float) -> float:
@@ -93,7 +93,7 @@ def _race(case: Case) -> tuple[float, bool, list[str]]:
         times = []
         for solve in configurations:
             for threads in sorted({1, os.cpu_count() or 1}, reverse=True):
-                limit = max(1.2 * fastest, 0.25) if finished else fastest
+                limit = max(1.2 * fastest, 0.1) if finished else fastest
                 times.append(_time_peer(solve, threads, case.accurate, limit))
                 if math.isfinite(times[-1]):
                     fastest, finished = min(times[-1], fastest) if finished else times[-1], True

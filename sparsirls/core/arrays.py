@@ -43,3 +43,13 @@ def largest(values: Array, count: int) -> Array:
 def along_rows(values: Array, like: Array) -> Array:
     """Shape one value per row so that it broadcasts against ``like``."""
     return values if like.ndim == 1 else values[:, None]
+
+
+def in_precision_of(other: Array, values: Array) -> Array:
+    """Return values in single precision if the other array is, so that a product stays so."""
+    return values.astype(single(values.dtype), copy=False) if other.dtype.char in "fF" else values
+
+
+def single(dtype: np.dtype) -> np.dtype:
+    """Return the single-precision type of the same kind."""
+    return np.dtype(np.complex64 if dtype.kind == "c" else np.float32)

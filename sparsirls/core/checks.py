@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -81,3 +82,38 @@ def optional_callable(name: str, value: Any) -> None:
     """Refuse anything but a function or None."""
     if value is not None and not callable(value):
         raise TypeError(f"{name} must be a function or None, not {value!r}")
+
+
+def choice(name: str, value: Any, options: Collection[str]) -> str:
+    """Return one of the named options."""
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")
+    return value
+
+
+def shape(value: Any) -> tuple[int, ...]:
+    """Return a size, or several, as a tuple."""
+    sizes = tuple(value) if isinstance(value, tuple | list) else (value,)
+    return tuple(count("shape", size) for size in sizes or (None,))
+
+
+def mask(value: Any) -> Array:
+    """Return a boolean array that keeps something. A size or a tuple of sizes keeps all."""
+    if isinstance(value, tuple | numbers.Integral):
+        return np.ones(shape(value), bool)
+    array = finite_array("mask", value)
+    kept = array != 0
+    if not kept.any():
+        raise ValueError("mask keeps no samples")
+    if np.ptp(array[kept]) or array[kept][0].real < 0:
+        raise ValueError(
+            "mask must be booleans or zeros and ones, shaped like the signal; not indices"
+        )
+    return kept
+
+
+def flags(**values: Any) -> None:
+    """Refuse anything but True or False."""
+    for name, value in values.items():
+        if not isinstance(value, bool | np.bool_):
+            raise TypeError(f"{name} must be True or False, not {value!r}")

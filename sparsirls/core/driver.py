@@ -6,7 +6,7 @@ callback and the progress bar.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -31,6 +31,8 @@ class State(NamedTuple):
         The method that made this iterate.
     gap, dual
         The relative duality gap and its dual point, where one is known.
+    noise_std
+        The noise level in use, where there is one.
     status, message
         The verdict on the last iterate; None and empty before it.
     """
@@ -41,6 +43,7 @@ class State(NamedTuple):
     method: str
     gap: float = math.nan
     dual: Array | None = None
+    noise_std: float | None = None
     status: Status | None = None
     message: str = ""
 
@@ -91,6 +94,17 @@ def drive(
             message = f"Stopped after {max_iter} iterations; raise max_iter or tol."
             break
     return Run(state, status, message, ", ".join(methods), History(*np.array(records).T))
+
+
+def as_subtask(
+    states: Iterable[State], restate: Callable[[State], State]
+) -> Generator[State, None, State]:
+    """Pass on another iteration's states without their verdict, and return the last with it."""
+    for state in states:
+        yield restate(State(state.x, state.eps, state.objective, state.method))
+        if state.status is not None:
+            break
+    return state
 
 
 def _with_progress_bar(states: Iterable[State]) -> States:

@@ -12,7 +12,11 @@ class Groups:
 
     def __init__(self, count: int) -> None:
         self.count = count
-        self.sizes: Array = np.broadcast_to(1, count)
+
+    @cached_property
+    def sizes(self) -> Array:
+        """The number of rows in each group."""
+        return np.ones(self.count) if self.count < 8192 else np.broadcast_to(1.0, self.count)
 
     def sum(self, per_row: Array) -> Array:
         """Add up one value per row within each group."""
@@ -59,7 +63,10 @@ class LabelledGroups(Groups):
     def __init__(self, labels: Array, count: int) -> None:
         super().__init__(count)
         self.labels = labels
-        self.sizes = np.bincount(labels, minlength=count)
+
+    @cached_property
+    def sizes(self) -> Array:
+        return np.bincount(self.labels, minlength=self.count)
 
     @cached_property
     def _rows_by_group(self) -> Array:

@@ -5,6 +5,7 @@ concave in ``t^2``, the weighted sum of squares lies above the penalty and touch
 so minimising that sum lowers the penalty.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,3 +30,38 @@ class Power:
     def weights(self, t: Array) -> Array:
         """Return ``(t^2 + eps^2)^(p/2 - 1)``."""
         return self._smoothed(t) ** (self.p - 2)
+
+
+@dataclass(frozen=True)
+class ClippedPower(Power):
+    """``t^p`` above eps, continued below it by a parabola. At p = 1 this is Huber's loss."""
+
+    def _smoothed(self, t: Array) -> Array:
+        return np.maximum(t, max(self.eps, TINY))
+
+    def value(self, t: Array) -> Array:
+        return super().value(t) + (self.p or 1) / 2 * self.weights(t) * (
+            t * t - self._smoothed(t) ** 2
+        )
+
+    def weights(self, t: Array) -> Array:
+        """Return ``max(t, eps)^(p - 2)``."""
+        return super().weights(t)
+
+
+# Robust losses of a residual in units of its scale, given by their weights. The constants are
+# the usual ones, which keep 95% efficiency under normal errors (Hampel's are R's defaults).
+RobustWeights = Callable[[Array], Array]
+
+
+def _hampel(t: Array) -> Array:
+    return np.minimum(2 / np.maximum(t, 2), np.maximum(8 - t, 0) / (2 * np.maximum(t, TINY)))
+
+
+ROBUST: dict[str, RobustWeights] = {
+    "huber": lambda t: 1.345 * ClippedPower(1, 1.345).weights(t),
+    "bisquare": lambda t: np.maximum(1 - (t / 4.685) ** 2, 0) ** 2,
+    "hampel": _hampel,
+    "andrews": lambda t: np.sinc(np.minimum(t / (1.339 * np.pi), 1)) * (t < 1.339 * np.pi),
+    "cauchy": lambda t: 2.385**2 * Power(0, 2.385).weights(t),
+}

@@ -3,6 +3,7 @@
 import enum
 import warnings
 from dataclasses import dataclass, field
+from typing import Any
 
 from sparsirls.core.arrays import Array
 
@@ -24,6 +25,8 @@ class Status(enum.Enum):
     """With p < 1, x fits the data but is no sparser than any m columns could be."""
     INFEASIBLE = "infeasible"
     """No x meets the constraints."""
+    UNBOUNDED = "unbounded"
+    """The fit improves for ever as some coefficients grow, so no estimate exists."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,10 @@ class Result:
         The methods that ran, in order.
     history
         eps, objective and change at each iteration.
+    noise_std
+        The noise level that was used, given or estimated, if ``noise_std`` was asked for.
+    outliers
+        With ``outliers=True``, the gross errors found in y; they are no part of the residual.
     columns
         With several independent right-hand sides, the result of each. The fields above
         then hold the worst status and gap, total counts, and the histories end to end.
@@ -93,6 +100,8 @@ class Result:
     n_matvec: int
     method: str
     history: History
+    noise_std: Any = None
+    outliers: Array | None = None
     columns: tuple["Result", ...] = field(default=())
 
     @property

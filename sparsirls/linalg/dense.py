@@ -42,24 +42,31 @@ class Dense(Matrix):
             checks.require_finite("A", self.array)
         return squares
 
-    def columns(self, index: Array) -> "DenseColumns":
-        return DenseColumns(self.array, index, np.asfortranarray(self.array[:, index]))
-
-    def balanced(self) -> tuple[Matrix, Array | None]:
-        # A few columns tell the rows' sizes well enough to see that all is in order.
-        sample = _sums_of_squares("ij,ij->i", self.array[:, :64])
-        if 1e-40 < sample.max() < min(100 * sample.min(), 1e40):
-            return self, None
-        sizes = np.maximum(self.array.real.max(axis=1), -self.array.real.min(axis=1))
-        if self.dtype.kind == "c":
-            sizes = np.abs(self.array).max(axis=1)
+    def _row_sizes(self) -> Array:
+        # A few columns are enough to see that all is in order.
+        sample = np.sqrt(_sums_of_squares("ij,ij->i", self._array[:, :64]))
+        if 1e-20 < sample.max() < min(10 * sample.min(), 1e20):
+            return sample
+        sizes = np.abs(self._array).max(axis=1)
         if not np.isfinite(sizes).all():
-            checks.require_finite("A", self.array)
-        if 1e-20 < sizes.max() < min(10 * sizes.min(), 1e20):
-            return self, None
-        # A row at the rounding level of the others may be noise, but is more often just small.
-        factors = np.ldexp(1.0, -np.frexp(sizes)[1])
-        return Dense(self.array * factors[:, None]), factors
+            checks.require_finite("A", self._array)
+        return sizes
+
+    @property
+    def can_be_array(self) -> bool:
+        return True
+
+    def columns(self, index: Array) -> "DenseColumns":
+        return DenseColumns(self, index, self._array[:, index])
+
+    def with_row_factors(self, factors: Array) -> Matrix:
+        return Dense(self._array * factors[:, None])
+
+    def with_identities(self, factors: list[float]) -> Matrix:
+        return Dense(np.hstack([self._array, np.kron([factors], np.eye(self.shape[0]))]))
+
+    def on_real_vectors(self) -> Matrix:
+        return Dense(np.vstack([self._array.real, self._array.imag]))
 
 
 class DenseColumns(Columns):
@@ -67,8 +74,8 @@ class DenseColumns(Columns):
 
     direct = True
 
-    def __init__(self, source: Array, index: Array, block: Array) -> None:
-        self._source = source
+    def __init__(self, source: Matrix, index: Array, block: Array) -> None:
+        self.source = source
         self.index = index
         self.block = block
 
@@ -83,17 +90,21 @@ class DenseColumns(Columns):
     def adjoint(self, r: Array) -> Array:
         return kernels.adjoint_product(self.block, r)
 
-    def revised(self, kept: Array, added: Array) -> "DenseColumns":
+    def normal(self, g: Array) -> Array:
+        return kernels.symmetric_product(self.gram, g)
+
+    def revised(self, kept: Array, added: Array) -> Columns:
         index = np.concatenate([self.index[kept], added])
         m, old, size = len(self.block), kept.size, index.size
         if m * size * size < _RECOMPUTE or "gram" not in vars(self):
-            return DenseColumns(self._source, index, np.asfortranarray(self._source[:, index]))
+            return DenseColumns(self.source, index, self.source.array[:, index])
         block = np.empty((m, size), self.block.dtype, order="F")
         self.block.T.take(kept, axis=0, out=block.T[:old], mode="clip")
-        block[:, old:] = self._source[:, added]
-        result = DenseColumns(self._source, index, block)
+        block[:, old:] = self.source.array[:, added]
+        result = DenseColumns(self.source, index, block)
         result.gram = gram = np.zeros((size, size), block.dtype, order="F")
-        gram[:old, :old] = self.gram.T.take(kept, axis=0).take(kept, axis=1).T
+        whole = old == self.index.size
+        gram[:old, :old] = self.gram if whole else self.gram.T.take(kept, 0).take(kept, 1).T
         if old and added.size:
             gram[old:, :old] = kernels.adjoint_product(block[:, old:], block[:, :old])
         gram[old:, old:] = kernels.gram(block[:, old:])
@@ -130,6 +141,11 @@ class DenseColumns(Columns):
             return super().independent()
         R, order = scipy.linalg.qr(self._normalised()[0], mode="r", pivoting=True)
         return np.isin(np.arange(order.size), order[: np.count_nonzero(abs(R.diagonal()) > 1e-12)])
+
+    def variances(self) -> Array:
+        if self._is_wide:
+            return super().variances()
+        return self._factor.solve(np.eye(self.index.size, dtype=self.block.dtype)).diagonal().real
 
     def solve(
         self, b: Array, rtol: float, weights: Array | None = None, start: Array | None = None

@@ -10,6 +10,7 @@ import numpy as np
 import scipy.linalg
 from scipy.linalg import blas, lapack
 
+from sparsirls.core import arrays
 from sparsirls.core.arrays import TINY, Array
 from sparsirls.linalg.threads import all_threads_for
 
@@ -19,6 +20,8 @@ _HERK = {"d": blas.dsyrk, "D": blas.zherk, "f": blas.ssyrk, "F": blas.cherk}
 _POTRF = {"d": lapack.dpotrf, "D": lapack.zpotrf, "f": lapack.spotrf, "F": lapack.cpotrf}
 _TRSV = {"d": blas.dtrsv, "D": blas.ztrsv, "f": blas.strsv, "F": blas.ctrsv}
 _POTRS = {"d": lapack.dpotrs, "D": lapack.zpotrs, "f": lapack.spotrs, "F": lapack.cpotrs}
+_HEMV = {"d": blas.dsymv, "D": blas.zhemv}
+_HEMM = {"d": blas.dsymm, "D": blas.zhemm}
 _PLAIN, _TRANSPOSE, _ADJOINT = 0, 1, 2
 _BLOCK = 256  # columns scaled at a time: the copy stays in cache
 
@@ -43,6 +46,13 @@ def adjoint_product(M: Array, b: Array) -> Array:
     return _multiply(M.T, b.conj(), _PLAIN).conj()
 
 
+def symmetric_product(K: Array, b: Array) -> Array:
+    """Return ``K @ b`` for a Hermitian K given by its lower triangle."""
+    if b.size == 0:
+        return b
+    return (_HEMV if b.ndim == 1 else _HEMM)[K.dtype.char](1.0, K, b, lower=1)
+
+
 def gram(M: Array) -> Array:
     """Return the lower triangle of ``M^H M``."""
     if M.size == 0:
@@ -55,7 +65,7 @@ def gram(M: Array) -> Array:
 def weighted_outer(M: Array, d: Array, *, single: bool = False) -> Array:
     """Return the lower triangle of ``M diag(d) M^H``, in single precision if asked."""
     m, n = M.shape
-    dtype = np.dtype(M.dtype.char.replace("d", "f").replace("D", "F")) if single else M.dtype
+    dtype = arrays.single(M.dtype) if single else M.dtype
     roots, used = np.sqrt(d), d.nonzero()[0]
     total = np.zeros((m, m), dtype, order="F")
     width = min(max(_BLOCK, 65536 // m), max(n // 2, 64))
@@ -89,12 +99,12 @@ class Cholesky(NamedTuple):
         return cls(L, entries, info == 0)
 
     @classmethod
-    def from_root(cls, M: Array) -> "Cholesky":
-        """Factor ``M M^H``, plus a rounding error that keeps it regular, without forming it."""
+    def from_root(cls, M: Array, lam: float = 0.0) -> "Cholesky":
+        """Factor ``M M^H + lam I`` without forming it; a rounding error keeps it regular."""
         lengths = np.linalg.norm(M, axis=1)
-        stacked = np.vstack([M.conj().T, np.diag(1e-15 * lengths + TINY)])
+        stacked = np.vstack([M.conj().T, np.diag(1e-15 * lengths + TINY + lam**0.5)])
         R = scipy.linalg.qr(stacked, mode="r", overwrite_a=True, check_finite=False)[0]
-        return cls(np.asfortranarray(R[: len(M)].conj().T), lengths**2)
+        return cls(np.asfortranarray(R[: len(M)].conj().T), lengths**2 + lam)
 
     @property
     def least_pivot(self) -> float:

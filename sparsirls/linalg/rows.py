@@ -1,19 +1,19 @@
-"""Equations ``Ax = y`` restated with independent, well-conditioned rows."""
+"""Equations ``Ax = y`` restated so that systems ``A D A^H`` can be solved."""
 
 import numpy as np
 import scipy.linalg
 
-from sparsirls.core.arrays import Array, along_rows
+from sparsirls.core.arrays import Array, along_rows, norm
 from sparsirls.linalg import kernels
 from sparsirls.linalg.dense import Dense
 from sparsirls.linalg.matrix import Matrix
 
 
 class IndependentRows:
-    """A matrix ``T A`` on which systems ``A D A^H`` can be solved.
+    """A matrix ``T A`` with independent, well-conditioned rows; an array if that is affordable.
 
-    T is the identity if A is already fit for that. Otherwise it comes from the singular
-    value decomposition, and drops the directions in which A is below ``resolution``.
+    T is the identity if A is fit already, or too large to write out. Otherwise it comes from
+    the singular value decomposition, and drops the directions in which A is below ``resolution``.
 
     Attributes
     ----------
@@ -27,14 +27,18 @@ class IndependentRows:
         self.matrix = A
         self.amplification = 1.0
         self._basis: Array | None = None
+        if not A.can_be_array:
+            return
+        self.matrix = A = A if isinstance(A, Dense) else Dense(A.array)
         m, n = A.shape
         if m < n:
-            outer = kernels.weighted_outer(
-                A.array, np.ones(n) / A.column_norms.max() ** 2, single=True
-            )
+            even = np.full(n, A.column_norms.max() ** -2)
+            outer = kernels.weighted_outer(A.array, even, single=True)
             if kernels.Cholesky.of(outer).least_pivot > 1e-3:
                 return
-        lengths = np.where(A.column_norms > 0, A.column_norms, 1.0)
+        lengths = np.where(
+            A.column_norms > 1e-12 * A.column_norms.max(), A.column_norms, A.column_norms.max()
+        )
         left, values, right = scipy.linalg.svd(
             A.array / lengths, full_matrices=False, overwrite_a=True, check_finite=False
         )
@@ -49,14 +53,38 @@ class IndependentRows:
             return y
         return kernels.adjoint_product(self._basis, y) / along_rows(self._values, y)
 
-    def unreachable(self, y: Array) -> Array:
-        """Return the part of y outside the range of A."""
-        if self._basis is None:
-            return np.zeros_like(y)
-        return y - kernels.product(self._basis, kernels.adjoint_product(self._basis, y))
-
     def original_dual(self, z: Array) -> Array:
         """Return ``T^H z``, the dual point for the equations as they were given."""
         if self._basis is None:
             return z
         return kernels.product(self._basis, z / along_rows(self._values, z))
+
+    def least_squares(self, y: Array) -> tuple[Array, float]:
+        """Return the shortest x that comes nearest to y, and by how much it surely misses."""
+        A = self.matrix
+        if not A.can_be_array:
+            return _least_squares_by_products(A, y)
+        outer = kernels.Cholesky.from_root(A.array)
+        x = A.adjoint(outer.solve(self.restate(y)))
+        if self._basis is None:
+            return x, 0.0
+        return x, norm(y - kernels.product(self._basis, kernels.adjoint_product(self._basis, y)))
+
+    @property
+    def reaches_everything(self) -> bool:
+        """Whether ``Ax = y`` is known to be solvable for every y."""
+        if self._basis is None:
+            return self.matrix.can_be_array or self.matrix.row_gain is not None
+        return self._basis.shape[0] == self._basis.shape[1]
+
+
+def _least_squares_by_products(A: Matrix, y: Array) -> tuple[Array, float]:
+    from scipy.sparse.linalg import LinearOperator, lsqr
+
+    operator = LinearOperator(A.shape, A.forward, A.adjoint, dtype=A.dtype)
+    runs = [
+        lsqr(operator, b, atol=1e-13, btol=1e-13, iter_lim=300) for b in y.reshape(len(y), -1).T
+    ]
+    x = np.stack([run[0] for run in runs], axis=1).reshape(A.shape[1], *y.shape[1:])
+    at_a_minimum = (2, 5)  # LSQR's codes for a residual that cannot be lowered
+    return x, float(np.linalg.norm([run[3] for run in runs if run[1] in at_a_minimum]))

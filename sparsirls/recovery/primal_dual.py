@@ -1,128 +1,185 @@
-"""l1 minimisation with primal-dual weights on all the columns.
+"""Any of the convex forms, with primal-dual weights on all the columns.
 
-Each iteration factors one matrix ``A D A^H`` and solves with it twice: once to see how far
-the smoothing mu could fall, and once to go there (Mehrotra's predictor and corrector).
+Each iteration factors one matrix ``A D A^H + lam I`` and solves with it twice: once to see how
+far the smoothing mu could fall, and once to go there (Mehrotra's predictor and corrector).
 It takes ten to twenty iterations whether or not the answer is sparse, and tries the exact
 finish as soon as the support shows.
 """
 
-import math
-from collections.abc import Callable
-from typing import NamedTuple
-
 import numpy as np
 
-from sparsirls.core.arrays import Array, inner, largest, norm
+from sparsirls.core.arrays import TINY, Array, inner, largest, norm
 from sparsirls.core.driver import State, States
-from sparsirls.linalg.weighted import InverseWeights, outer_solver
-from sparsirls.recovery.cones import Cone, cone_around
-from sparsirls.recovery.finish import conclude, exact_fit, proven
+from sparsirls.core.result import Status
+from sparsirls.linalg.outer import InverseWeights, outer_solver
+from sparsirls.recovery.certificate import proven
+from sparsirls.recovery.cones import Cone, Move, Orthant
+from sparsirls.recovery.finish import conclude, exact_fit
+from sparsirls.recovery.lorentz import Lorentz, PositiveLorentz
+from sparsirls.recovery.polish import Slack, polish
 from sparsirls.recovery.problem import Problem, WorkingSet
 
 METHOD = "primal-dual"
 _STEPS = 100
 
 
-class _Move(NamedTuple):
-    dX: Array
-    dS: Array
-    dz: Array
-    length: float
-
-
 def primal_dual(problem: Problem) -> States:
-    """Yield iterates that fit the data. A must have independent rows."""
-    yield from _follow_path(problem, economise=True)
-    yield from _follow_path(problem, economise=False)
+    """Yield the iterates. A must be an array, and under ``Ax = y`` have independent rows."""
+    yield from _follow(_Path(problem, economise=True))
+    yield from _follow(_Path(problem, economise=False))
 
 
-def _follow_path(problem: Problem, economise: bool) -> States:
-    """Drive mu to zero. Economy means fewer columns in a step, and at first fewer digits."""
-    model, y = problem.model, problem.y
-    A, groups = model.A, model.groups
-    d = model.weights**-2
-    z = outer_solver(A, InverseWeights(groups.per_row(d)), groups, rough=economise)(y)
-    cone = cone_around(problem, groups.scale(d, A.adjoint(z)))
-    z, best, gap, active = np.zeros_like(y), None, 1.0, 0
+def _cone_around(problem: Problem, weights: Array, x: Array) -> Cone:
+    """Return a well-centred starting point that stands for x, for these positive weights."""
+    groups, nonneg = problem.model.groups, problem.model.nonneg
+    mu = (2 if nonneg else 0.5) * float((weights * groups.magnitudes(x)).mean())
+    if problem.numbers_per_group == 1:
+        return Orthant(groups.per_row(weights), x, mu, nonneg)
+    return (PositiveLorentz if nonneg else Lorentz)(groups, weights, x, mu)
+
+
+class _Path:
+    """A point near the central path. Economy means fewer columns, and at first fewer digits."""
+
+    def __init__(self, problem: Problem, economise: bool) -> None:
+        model = problem.model
+        self.problem, self.economise = problem, economise
+        # A weight near zero leaves the dual no interior, so it is padded, by less as mu falls.
+        self.weights = np.maximum(model.weights, 0.05 * model.weights.mean())
+        padding = self.weights - model.weights
+        self.padding = padding if padding.any() else 0.0
+        d = model.groups.per_row(self.weights**-2)
+        ridge = 1e-3 * inner(d, model.A.column_norms**2) / len(problem.y) * problem.is_noisy
+        z = outer_solver(model.A, InverseWeights(d), model.groups, ridge, rough=economise)(
+            problem.y
+        )
+        self.cone = _cone_around(
+            problem, self.weights, InverseWeights(d).apply(model.A.adjoint(z), model.groups)
+        )
+        self.z = np.zeros_like(z)
+        self._measure()
+
+    def _measure(self) -> None:
+        self.x = self.cone.extract(self.cone.X)
+        self.mu = self.cone.mu
+        self.size = inner(self.weights, self.problem.model.groups.magnitudes(self.x)) + TINY
+        self.gap = self.mu * self.cone.degree / self.size
+
+    def advance(self) -> bool:
+        """Take a step, and say whether rounding allowed one."""
+        with np.errstate(all="ignore"):  # at the limit of precision the move is NaN, and refused
+            move = self._move()
+            if self.economise and not move.length > 0.1:
+                self.economise = False
+                move = self._move()
+        if not move.length > 1e-8:
+            return False
+        self.cone.take(move)
+        self.z = self.z + move.dual * move.other
+        self.padding = self.padding * (1 - move.dual * move.shed)
+        self._measure()
+        return True
+
+    def _negligible(self) -> float:
+        model = self.problem.model
+        keep = int(model.capacity * (3 if self.gap > 0.01 else 1.5))
+        if not (self.economise and self.gap < 0.3 and 45 < keep < model.groups.count):
+            return 0.0
+        ranked = np.sort(self.cone.activity())
+        return float(min(ranked[-keep], 0.5 * ranked[-model.capacity]))
+
+    def _move(self) -> Move:
+        problem, cone, A = self.problem, self.cone, self.problem.model.A
+        slack = Slack.at(problem, self.z, problem.sigma, self.mu)
+        D, rough = cone.reweight(self._negligible()), self.economise and self.gap > 1e-3
+        solve = slack.corrected(outer_solver(A, D, problem.model.groups, slack.lam, rough=rough))
+
+        def direction(h: Array, shed: float) -> tuple[Array, Array, Array]:
+            dX, dS = cone.balanced(h, -shed * self.padding)
+            dz = np.zeros_like(self.z)
+            # Late on, the weights span many digits; a second pass recovers what the first loses.
+            for _ in range(2 if self.gap < 1e-4 and shed < 1 else 1):
+                misfit = problem.y - A.forward(cone.extract(cone.X + dX))
+                more = solve(misfit - slack.residual(dz) if slack.lam else misfit)
+                dX, more_dS = cone.respond(dX, A.adjoint(more), 0.0)
+                dS, dz = dS + more_dS, dz + more
+            return dX, np.asarray(dS), dz
+
+        return cone.plan(direction, together=problem.is_noisy)  # the residual ties x to z
+
+
+def _follow(path: _Path) -> States:
+    problem, model = path.problem, path.problem.model
+    best, active, first_size = None, 0, path.size
     for _ in range(_STEPS):
-        move = _move(problem, cone, gap, economise)
-        if economise and move.length < 0.1:
-            economise = False
-            move = _move(problem, cone, gap, economise)
-        if move.length < 1e-8:
+        if not path.advance():
             break
-        cone.X, cone.S, z = cone.X + move.dX, cone.S + move.dS, z + move.dz
-
-        x = cone.extract(cone.X)
-        complementarity, objective = inner(cone.X, cone.S), problem.objective(x)
-        gap = complementarity / objective
-        if gap < 1e-2:
-            activity = cone.activity()
-            before, active = active, int(np.count_nonzero(activity > objective / model.capacity))
-            promising = gap < model.tol or _could_be_support(problem, active, before)
-            if promising and (final := _finish(problem, x, z, activity, active)):
+        state = State(path.x, path.mu, problem.objective(path.x), METHOD)
+        if model.nonneg and not problem.lam and _dual_value(path) > 1e9 * first_size:
+            yield state.ending(Status.INFEASIBLE, _NO_POSITIVE_FIT)
+        if path.gap < 1e-2:
+            activity = path.cone.activity() * path.weights**2
+            is_active = activity > path.size / min(model.capacity, model.groups.count)
+            before, active = active, int(np.count_nonzero(is_active))
+            promising = path.gap < model.tol or _could_be_support(problem, active, before)
+            if promising and (final := _finish(path, activity, active)):
                 yield final
-        yield State(x, complementarity / cone.degree, objective, METHOD)
-        if gap < model.tol and norm(y - A.forward(x)) <= model.tol * norm(y):
-            best = proven(problem, x, z, METHOD) or best
-        if gap < 1e-6 * model.tol:
+        yield state
+        if path.gap < model.tol:
+            best = _as_it_stands(path, is_active) or best
+        if path.gap < 1e-6 * model.tol:
             break
     if best is not None:
         yield best
 
 
-def _move(problem: Problem, cone: Cone, gap: float, economise: bool) -> _Move:
-    model = problem.model
-    keep, negligible = int(model.capacity * (3 if gap > 0.01 else 1.5)), 0.0
-    if economise and gap < 0.3 and keep < model.groups.count and model.capacity > 30:
-        ranked = np.sort(cone.activity())
-        negligible = min(ranked[-keep], 0.5 * ranked[-model.capacity])
-    with np.errstate(all="ignore"):  # at the limit of precision the move is NaN, and refused
-        D = cone.reweight(negligible)
-        solve = outer_solver(model.A, D, model.groups, rough=economise and gap > 1e-3)
-        move = _predict_and_correct(problem, cone, solve, refine=gap < 1e-4)
-        return move if math.isfinite(inner(move.dX, move.dS)) else move._replace(length=0.0)
+_NO_POSITIVE_FIT = (
+    "No x >= 0 fits y as closely as is asked. Drop nonneg, or give or raise the noise level."
+)
 
 
-def _predict_and_correct(
-    problem: Problem, cone: Cone, solve: Callable[[Array], Array], refine: bool
-) -> _Move:
-    A = problem.model.A
-
-    def direction(h: Array) -> tuple[Array, Array, Array]:
-        """Complete h to a move that fits the data."""
-        dz = solve(problem.y - A.forward(cone.extract(cone.X + h)))
-        dS = cone.slack_step(A.adjoint(dz))
-        return h - cone.weigh(dS), dS, dz
-
-    dX, dS, _ = direction(-cone.X)
-    primal, dual = min(cone.reach(cone.X, dX), 1), min(cone.reach(cone.S, dS), 1)
-    now = inner(cone.X, cone.S)
-    fall = inner(cone.X + primal * dX, cone.S + dual * dS) / now
-
-    dX, dS, dz = direction(cone.aim(fall**3 * now / cone.degree, dX, dS))
-    if refine:  # by now the weights span many digits, which the first solve loses
-        dX, more_dS, more_dz = direction(dX)
-        dS, dz = dS + more_dS, dz + more_dz
-    caution = 0.9 + 0.099 * min(primal, dual)
-    primal = min(caution * cone.reach(cone.X, dX), 1)
-    dual = min(caution * cone.reach(cone.S, dS), 1)
-    return _Move(primal * dX, dual * dS, dual * dz, min(primal, dual))
+def _dual_value(path: _Path) -> float:
+    return inner(path.problem.y, path.z) - path.problem.sigma * norm(path.z)
 
 
 def _could_be_support(problem: Problem, active: int, before: int) -> bool:
     """Say whether this many active groups, now and an iteration ago, deserve a finish."""
     capacity = problem.model.capacity
-    if active > capacity:
-        return active == before and problem.numbers_per_group > 1
-    return active <= 0.8 * capacity or active >= capacity - 1
+    if problem.is_noisy or (active > capacity and problem.numbers_per_group > 1):
+        return active == before
+    return active <= 0.8 * capacity or capacity - 1 <= active <= capacity
 
 
-def _finish(problem: Problem, x: Array, z: Array, activity: Array, active: int) -> State | None:
+def _finish(path: _Path, activity: Array, active: int) -> State | None:
+    problem, x = path.problem, path.cone.cleaned(path.x)
+    if problem.is_noisy or (
+        problem.model.nonneg
+        and problem.numbers_per_group > 1
+        and active > 0.8 * problem.model.capacity
+    ):
+        working = WorkingSet(problem, largest(activity, active))
+        g, z = polish(working, x[working.rows], path.z)
+        return _proven_if_it_fits(problem, working.embed(g), z)
     # Small non-zeros look active only late, so some more columns come along.
     size = max(active, (active + problem.model.capacity + 1) // 2)
     working = WorkingSet(problem, largest(activity, size))
     fit = exact_fit(working, x[working.rows])
     if fit is None:
         return None
-    return proven(problem, fit.x, z, METHOD) or conclude(fit, METHOD, z, rounds=4)
+    return proven(problem, fit.x, path.z, METHOD) or conclude(fit, METHOD, path.z, rounds=4)
+
+
+def _as_it_stands(path: _Path, is_active: Array) -> State | None:
+    """Prove the iterate itself, with zeros where that does no harm."""
+    problem = path.problem
+    pruned = problem.model.groups.scale(is_active, path.cone.cleaned(path.x))
+    return _proven_if_it_fits(problem, pruned, path.z) or _proven_if_it_fits(
+        problem, path.x, path.z
+    )
+
+
+def _proven_if_it_fits(problem: Problem, x: Array, z: Array) -> State | None:
+    y, model = problem.y, problem.model
+    if problem.is_noisy or norm(y - model.A.forward(x)) <= model.tol * norm(y):
+        return proven(problem, x, z, METHOD)
+    return None

@@ -1,17 +1,23 @@
 """One checked problem, its duality gap, and working sets of its columns.
 
-    primal   minimise  sum_g w_g |x_g|  subject to  Ax = y
-    dual     maximise  Re y^H z         subject to  |A_g^H z| <= w_g
+With ``R(x) = sum_g w_g |x_g|``, the three convex forms and their duals are
 
-Any z, scaled into the dual constraints, gives a lower bound on the primal minimum.
+    R(x)  subject to  Ax = y                   Re y^H z
+    R(x)  subject to  ||Ax - y|| <= sigma      Re y^H z - sigma ||z||
+    R(x) + ||Ax - y||^2 / (2 lam)              Re y^H z - lam ||z||^2 / 2
+
+each dual subject to ``|A_g^H z| <= w_g``; for x >= 0 only the positive part of ``A^H z``
+counts. Any z, scaled into those constraints, gives a lower bound on the minimum.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from sparsirls.core.arrays import TINY, Array, inner, norm
+from sparsirls.core.driver import State
 from sparsirls.core.groups import Groups
 from sparsirls.core.penalties import Power
 from sparsirls.linalg.matrix import Columns, Matrix
@@ -36,22 +42,12 @@ class Model:
     p: float
     tol: float
     precision: float
+    nonneg: bool = False
 
     @property
     def resolution(self) -> float:
         """The relative residual that counts as an exact fit."""
         return max(4 * self.precision, min(1e-3 * self.tol, 1e-9))
-
-    @cached_property
-    def strengths(self) -> Array:
-        """The typical norm of a column in each group."""
-        squares = self.groups.sum(self.A.column_norms**2) / self.groups.sizes
-        return np.sqrt(np.where(squares > 0, squares, squares.max()))
-
-    @cached_property
-    def typical_strength(self) -> float:
-        """The mean of `strengths`, which converts from the units of y to those of x."""
-        return float(self.strengths.sum()) / self.groups.count
 
     @property
     def capacity(self) -> int:
@@ -59,11 +55,25 @@ class Model:
         m, n = self.A.shape
         return -(-m * self.groups.count // n)
 
-    @property
-    def products(self) -> int:
-        """The products taken so far with A, as given or restated."""
-        restated = vars(self).get("restated", self)
-        return self.A.products + (restated.A.products if restated is not self else 0)
+    @cached_property
+    def strengths(self) -> Array:
+        """The typical norm of a column in each group."""
+        lengths = self.A.column_norms
+        if self.groups.count < lengths.size:
+            lengths = np.sqrt(self.groups.sum(lengths**2) / self.groups.sizes)
+        # A column of rounding errors must not look like a faint one that deserves a boost.
+        floor = 1e-13 * (longest := lengths.max())
+        return lengths if lengths.min() > floor else np.where(lengths > floor, lengths, longest)
+
+    @cached_property
+    def typical_strength(self) -> float:
+        """The mean of `strengths`, which converts from the units of y to those of x."""
+        return float(self.strengths.sum()) / self.groups.count
+
+    @cached_property
+    def free(self) -> Array:
+        """The groups whose weight is zero, or too small to tell from it."""
+        return (self.weights <= 1e-9 * self.weights.max()).nonzero()[0]
 
     @cached_property
     def rows(self) -> IndependentRows:
@@ -75,18 +85,46 @@ class Model:
         """The same model on `rows`."""
         if self.rows.matrix is self.A:
             return self
-        precision = self.precision * self.rows.amplification
-        return replace(
-            self, A=self.rows.matrix, precision=max(self.precision, min(precision, 1e-6))
-        )
+        precision = max(self.precision, min(self.precision * self.rows.amplification, 1e-6))
+        return replace(self, A=self.rows.matrix, precision=precision)
+
+    @property
+    def products(self) -> int:
+        """The products taken so far with A, as given or restated."""
+        restated = vars(self).get("restated", self)
+        return self.A.products + (restated.A.products if restated is not self else 0)
+
+    def allowed(self, v: Array) -> Array:
+        """Return the part of v that x may follow: all of it, or its positive entries."""
+        return np.maximum(v, 0) if self.nonneg else v
+
+    def pressure(self, correlations: Array, dual_norm: float) -> Array:
+        """Return ``|A_g^H z| / w_g``, which a dual point keeps within 1."""
+        pull = self.groups.magnitudes(self.allowed(correlations))
+        if not self.free.size:
+            return pull / self.weights
+        bounds = self.weights.copy()  # no z meets a bound of zero without rounding error
+        bounds[self.free] += self.tol * dual_norm * self.strengths[self.free] + TINY
+        return pull / bounds
 
 
 @dataclass(frozen=True)
 class Problem:
-    """A model with one right-hand side."""
+    """A model with one right-hand side, and at most one kind of noise.
+
+    ``noise_std`` is that of each real number in y, or NaN if it is to be estimated.
+    """
 
     model: Model
     y: Array
+    lam: float = 0.0
+    sigma: float = 0.0
+    noise_std: float = 0.0
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether x may leave a residual."""
+        return self.lam > 0 or self.sigma > 0
 
     @property
     def numbers_per_group(self) -> float:
@@ -95,40 +133,79 @@ class Problem:
         return self.y.nbytes / (8 * m) * n / self.model.groups.count
 
     def restated(self) -> "Problem":
-        """Return the same problem with independent rows."""
+        """Return the same equations with independent rows."""
         model = self.model.restated
         return self if model is self.model else Problem(model, self.model.rows.restate(self.y))
 
-    def convex(self) -> "Problem":
-        """Return the same problem with p = 1."""
-        return Problem(replace(self.model, p=1.0), self.y)
+    def with_original_dual(self, state: State) -> State:
+        """Return a state of the `restated` problem, with its dual point for this one."""
+        if state.dual is None:
+            return state
+        return state._replace(dual=self.model.rows.original_dual(state.dual))
+
+    def convex(self, weights: Array | None = None) -> "Problem":
+        """Return the same problem with p = 1, and perhaps other weights."""
+        weights = self.model.weights if weights is None else weights
+        return replace(self, model=replace(self.model, p=1.0, weights=weights))
 
     def zeros(self) -> Array:
         """Return x = 0."""
         return np.zeros((self.model.A.shape[1], *self.y.shape[1:]), self.y.dtype)
 
-    def objective(self, x: Array) -> float:
+    def penalty(self, x: Array) -> float:
         """Return the weighted sum of ``|x|^p``; at p = 0, of ``x != 0``."""
         return _weighted_sum(self.model.weights, self.model.groups.magnitudes(x), self.model.p)
 
-    def smoothed_objective(self, x: Array) -> float:
-        """Return an objective that also ranks vectors with equally many non-zeros at p = 0."""
+    def objective(self, x: Array, residual: Array | None = None) -> float:
+        """Return the penalty or, with lam, ``||Ax - y||^2 / 2 + lam * penalty``."""
+        if not self.lam:
+            return self.penalty(x)
+        residual = self.y - self.model.A.forward(x) if residual is None else residual
+        return inner(residual, residual) / 2 + self.lam * self.penalty(x)
+
+    def measured(self, state: State) -> State:
+        """Return a subproblem's state with this problem's objective."""
+        return state._replace(objective=self.objective(state.x))
+
+    def smoothed_penalty(self, x: Array) -> float:
+        """Return a penalty that also ranks vectors with equally many non-zeros at p = 0."""
         sizes = self.model.groups.magnitudes(x)
         return inner(self.model.weights, Power(self.model.p, 1e-9 * sizes.max()).value(sizes))
 
-    def gap(self, x: Array, z: Array, correlations: Array) -> tuple[float, Array]:
+    def gap(
+        self, x: Array, z: Array, correlations: Array, residual: Array | None = None
+    ) -> tuple[float, Array]:
         """Return the relative duality gap, and z scaled into the dual constraints.
 
-        ``correlations`` is ``A^H z``, and x must fit the data.
+        ``correlations`` is ``A^H z``. Under ``Ax = y`` the caller must know that x fits.
         """
-        model = self.model
-        excess = max(float((model.groups.magnitudes(correlations) / model.weights).max()), 1.0)
+        model, length = self.model, norm(z)
+        excess = max(float(model.pressure(correlations, length).max()), 1.0)
+        z, length = z / excess, length / excess
         primal = inner(model.weights, model.groups.magnitudes(x))
-        bound = inner(correlations, x) / excess
-        # y^H z and (Ax)^H z may differ by as much as rounding y can cause, and no more.
-        misfit = abs(inner(self.y, z) / excess - bound)
-        rounding = 4 * model.precision * norm(z) * norm(self.y) / excess
-        return max(primal - bound, misfit - rounding, 0.0) / max(primal, TINY), z / excess
+        attained = inner(correlations, x) / excess
+        # Rounding y can move y^H z by this much, so nothing can be known more closely.
+        rounding = 4 * model.precision * length * norm(self.y)
+        gap = abs(primal - attained)
+        if not self.is_noisy:
+            gap = max(gap, abs(inner(self.y, z) - attained) - rounding)
+            return gap / max(primal, TINY), z
+        residual = self.y - model.A.forward(x) if residual is None else residual
+        if self.lam:
+            unavoidable = (model.resolution * norm(self.y)) ** 2 / model.tol
+            gap += norm(residual - self.lam * z) ** 2 / (2 * self.lam)
+            primal += (inner(residual, residual) + unavoidable) / (2 * self.lam)
+        elif norm(residual) <= self.sigma:
+            gap += max(self.sigma * length - inner(residual, z) - rounding, 0.0)
+        else:
+            gap = math.inf
+        return gap / max(primal, TINY), z
+
+    def aim(self, x: Array, z: Array) -> float:
+        """Return a residual norm just inside sigma: safe from rounding, and cheap in the gap."""
+        affordable = 0.1 * self.model.tol * self.penalty(x) / max(norm(z), TINY)
+        safe = max(0.1 * self.model.tol * self.sigma, 1e-14 * norm(self.y))
+        return self.sigma - min(affordable, safe, self.sigma / 2)
 
 
 def _weighted_sum(weights: Array, magnitudes: Array, p: float) -> float:
@@ -144,6 +221,11 @@ class WorkingSet:
         self.rows, self.groups = problem.model.groups.take(ids)
         self.columns = problem.model.A.columns(self.rows) if columns is None else columns
 
+    @classmethod
+    def holding(cls, problem: Problem, x: Array) -> "WorkingSet":
+        """Return the support of x."""
+        return cls(problem, problem.model.groups.magnitudes(x).nonzero()[0])
+
     def revised(self, keep: Array, added: Array | None = None) -> "WorkingSet":
         """Keep the groups where the mask ``keep`` is true, and append ``added``."""
         added = self.ids[:0] if added is None else added
@@ -152,10 +234,14 @@ class WorkingSet:
         )
         return WorkingSet(self.problem, np.concatenate([self.ids[keep], added]), columns)
 
-    def objective(self, g: Array) -> float:
-        """Return the objective at ``embed(g)``."""
+    def penalty(self, g: Array) -> float:
+        """Return the penalty of ``embed(g)``."""
         model = self.problem.model
         return _weighted_sum(model.weights[self.ids], self.groups.magnitudes(g), model.p)
+
+    def residual(self, g: Array) -> Array:
+        """Return ``y - A embed(g)``."""
+        return self.problem.y - self.columns.forward(g)
 
     def embed(self, g: Array) -> Array:
         """Return the x that equals g on this set and is zero elsewhere."""

@@ -1,19 +1,33 @@
 """Which methods `recover` tries, and in what order. The first verdict ends the run."""
 
+from dataclasses import replace
+
 import numpy as np
+import scipy.linalg
 
 from sparsirls.core.arrays import Array, norm
-from sparsirls.core.driver import State, States
+from sparsirls.core.driver import State, States, as_subtask, drive
 from sparsirls.core.result import Status
+from sparsirls.linalg import kernels
+from sparsirls.linalg.dense import Dense
 from sparsirls.recovery import annealing, working_set
-from sparsirls.recovery.finish import conclude, exact_fit, without_search
+from sparsirls.recovery.certificate import optimal, proven, with_repaired_dual
+from sparsirls.recovery.finish import conclude, exact_fit, verdict_on_range, verdict_on_zero
+from sparsirls.recovery.newton import newton
 from sparsirls.recovery.primal_dual import primal_dual
 from sparsirls.recovery.problem import Problem, WorkingSet
+from sparsirls.recovery.screening import screen
+
+_TOO_LARGE = (
+    "No sparse answer was found, and A is too large for the direct solves that would prove a "
+    "dense one. x is the best estimate reached; accept its gap with a larger tol, or allow a "
+    "residual with sigma or noise_std."
+)
 
 
 def solve_equations(problem: Problem, start: Array | None) -> States:
     """Yield the iterates for ``Ax = y``."""
-    if verdict := without_search(problem, check_range=False):
+    if verdict := verdict_on_zero(problem):
         yield verdict
     if start is not None:
         share = 2 if np.count_nonzero(start) < start.size else 0.6
@@ -21,10 +35,12 @@ def solve_equations(problem: Problem, start: Array | None) -> States:
         fit = exact_fit(working, start[working.rows])
         if fit and (final := conclude(fit, "warm start")):
             yield final
+    if start is None:
+        start = yield from screen(problem)
     fit = yield from working_set.search(problem, start)
     if fit and (final := conclude(fit, working_set.METHOD)):
         yield final
-    if verdict := without_search(problem, check_range=True):
+    if verdict := verdict_on_range(problem):
         yield verdict
     restated = problem.restated()
     for state in _on_all_columns(restated):
@@ -33,31 +49,39 @@ def solve_equations(problem: Problem, start: Array | None) -> States:
 
 def _on_all_columns(problem: Problem) -> States:
     model = problem.model
-    if model.A.shape[0] == model.A.shape[1]:
+    if model.A.shape[0] >= model.A.shape[1]:
         fit = exact_fit(WorkingSet(problem, np.arange(model.groups.count)), problem.zeros())
         if fit and (final := conclude(fit, "least squares")):
             yield final
-    yield from primal_dual(problem) if model.p == 1 else _nonconvex(problem)
+    if model.p < 1:
+        yield from _nonconvex(problem)
+    elif model.A.can_be_array:
+        yield from primal_dual(problem)
+    else:
+        last = yield from annealing.anneal(problem, 0.95)
+        last = with_repaired_dual(problem, last)
+        yield optimal(last) if last.gap <= model.tol else last.ending(Status.STALLED, _TOO_LARGE)
 
 
 def _nonconvex(problem: Problem) -> States:
     """Look for a sparse fit quickly, then slowly, then by way of l1; else keep the best seen."""
-    candidates = []
+    ends = []
     for decay in (0.85, 0.96):
-        candidates.append((yield from annealing.anneal(problem, decay)))
-    for state in primal_dual(problem.convex()):
-        yield State(state.x, state.eps, problem.objective(state.x), state.method)
-        if state.status is not None:
-            break
-    fitting = [state.x]
-    for x in [state.x, *candidates]:
-        working = working_set.leading_part(problem, x, 1)
-        if fit := exact_fit(working, x[working.rows]):
-            if final := conclude(fit, state.method):
-                yield final
-            fitting.append(fit.x)
-    x = min(fitting, key=problem.smoothed_objective)
-    yield State(x, 0.0, problem.objective(x), annealing.METHOD).ending(
+        ends.append((yield from annealing.anneal(problem, decay)))
+    fitting = [ends[-1].x]
+    if problem.model.A.can_be_array:
+        convex = yield from as_subtask(primal_dual(problem.convex()), problem.measured)
+        if convex.status is Status.INFEASIBLE:
+            yield convex
+        fitting = [convex.x]
+        for end in [convex, *ends]:
+            working = working_set.leading_part(problem, end.x, 1)
+            if fit := exact_fit(working, end.x[working.rows]):
+                if final := conclude(fit, end.method):
+                    yield final
+                fitting.append(fit.x)
+    x = min(fitting, key=problem.smoothed_penalty)
+    yield State(x, 0.0, problem.penalty(x), annealing.METHOD).ending(
         Status.NOT_SPARSE,
         "No exact fit on fewer than m columns was found; x fits y, but may be far from the "
         "sparsest solution. Take more measurements, or use p=1 for a certified minimiser.",
@@ -66,17 +90,68 @@ def _nonconvex(problem: Problem) -> States:
 
 def _in_original_terms(problem: Problem, state: State) -> State:
     """Map a state back from the restated equations, and hold a verdict to the given ones."""
-    model = problem.model
-    if state.dual is not None:
-        state = state._replace(dual=model.rows.original_dual(state.dual))
+    model, state = problem.model, problem.with_original_dual(state)
     if state.status is not Status.CONVERGED:
         return state
     # Restating magnifies the rounding in y; on a known support the given equations do better.
-    working = WorkingSet(problem, model.groups.magnitudes(state.x).nonzero()[0])
-    if working.rows.size < model.rows.matrix.shape[0] and (
-        fit := exact_fit(working, state.x[working.rows])
-    ):
+    working = WorkingSet.holding(problem, state.x)
+    sparse = model.rows.amplification > 1 and working.rows.size < model.rows.matrix.shape[0]
+    if sparse and (fit := exact_fit(working, state.x[working.rows])):
         return state._replace(x=fit.x)
     if norm(problem.y - model.A.forward(state.x)) <= model.tol * norm(problem.y):
         return state
     return state._replace(status=None)
+
+
+def solve_convex(problem: Problem, start: Array | None) -> States:
+    """Yield the iterates for p = 1 with lam or sigma."""
+    model, size = problem.model, norm(problem.y)
+    if verdict := verdict_on_zero(problem):
+        yield verdict
+    if problem.sigma and model.free.size:  # the free columns alone may be enough
+        x = refit(WorkingSet(problem, model.free), problem.zeros())
+        if final := proven(problem, x, np.zeros_like(problem.y), "least squares"):
+            yield final
+    if problem.sigma + problem.lam * model.weights.max() / model.typical_strength < 1e-11 * size:
+        # So small a residual is lost in rounding, but the exact solution is then as good.
+        exact = yield from as_subtask(
+            solve_equations(Problem(model, problem.y), start), problem.measured
+        )
+        if exact.dual is not None and (final := proven(problem, exact.x, exact.dual, exact.method)):
+            yield final
+    if start is None:
+        start = yield from screen(problem)
+    yield from newton(problem, start)
+    if verdict := verdict_on_range(problem):
+        yield verdict
+    if model.A.can_be_array:
+        yield from _primal_dual_on_few_rows(problem)
+
+
+def _primal_dual_on_few_rows(problem: Problem) -> States:
+    """Rotate a tall problem so that all but its first rows are zero, which keeps every norm."""
+    A, y = problem.model.A.array, problem.y
+    (m, n), signals = A.shape, y.size // len(y)
+    if m <= n + signals:
+        yield from primal_dual(replace(problem, model=replace(problem.model, A=Dense(A))))
+        return
+    Q, R = scipy.linalg.qr(np.column_stack([A, y]), mode="economic", check_finite=False)
+    model = replace(problem.model, A=Dense(R[:, :n]))
+    short = np.ascontiguousarray(R[:, n:]).reshape(len(R), *y.shape[1:])
+    for state in primal_dual(replace(problem, model=model, y=short)):
+        yield state if state.dual is None else state._replace(dual=kernels.product(Q, state.dual))
+
+
+def refit(working: WorkingSet, x: Array) -> Array:
+    """Return the least-squares fit on a working set, starting from x and honouring x >= 0."""
+    problem, model, g = working.problem, working.problem.model, x[working.rows]
+    for _ in range(2):
+        g = g + working.columns.fit(working.residual(g), 1e-5)
+    if not model.nonneg or g.min(initial=0) >= 0:
+        return working.embed(g)
+    # With zero weights on the set and prohibitive ones off it, the Lasso is that fit.
+    weights = model.strengths / model.strengths.max()
+    weights[working.ids] = 1e-14
+    lam = 2 * norm(problem.y) * model.strengths.max()
+    states = solve_convex(Problem(problem.convex(weights).model, problem.y, lam=lam), x)
+    return drive(states, 1000).last.x

@@ -15,8 +15,9 @@ from sparsirls.core.driver import Callback, State, States
 from sparsirls.core.penalties import Power
 from sparsirls.core.result import Result, Status, warn_unless_converged
 from sparsirls.linalg.weighted import weighted_step
-from sparsirls.recovery import setup
-from sparsirls.recovery.finish import optimal, without_search
+from sparsirls.recovery import arguments, runner
+from sparsirls.recovery.certificate import optimal
+from sparsirls.recovery.finish import verdict_on_range, verdict_on_zero
 from sparsirls.recovery.problem import Problem
 from sparsirls.schedules import ChartrandYin, Schedule, Step
 
@@ -29,6 +30,7 @@ def irls(
     *,
     p: float = 1.0,
     schedule: Schedule | None = None,
+    lam: float | None = None,
     x0: ArrayLike | None = None,
     tol: float | None = None,
     max_iter: int | None = None,
@@ -46,8 +48,12 @@ def irls(
     schedule
         The rule for eps, from `sparsirls.schedules`. The default is Chartrand and Yin's,
         continued until the tolerance is met.
+    lam
+        Minimise ``||Ax - y||^2 / 2`` plus lam times the penalty instead. At p = 0 the penalty
+        is ``sum log(|x_i|^2 + eps^2) / 2``.
     x0
         The first iterate is the solution of ``Ax = y`` nearest to x0, which is 0 in the papers.
+        With lam, x0 gives the first weights.
 
     Returns
     -------
@@ -68,10 +74,12 @@ def irls(
         raise TypeError(
             f"schedule must be an instance of a sparsirls.schedules.Schedule, not {schedule!r}"
         )
-    result = setup.solve(
-        setup.check(A, y, p=p, x0=x0, tol=tol),
+    noise = runner.Noise(lam=0.0 if lam is None else checks.number("lam", lam, strict=True))
+    result = runner.solve(
+        arguments.check(A, y, p=p, noisy=lam is not None, x0=x0, tol=tol),
         partial(_iterate, schedule),
-        max_iter=2000 if max_iter is None else max_iter,
+        noise,
+        max_iter=max_iter,
         callback=callback,
         rescale=False,
         review=_review,
@@ -82,74 +90,86 @@ def irls(
 
 def _iterate(schedule: Schedule, given: Problem, x0: Array | None) -> States:
     """Solve, update eps, reweight, and repeat."""
-    if verdict := without_search(given, check_range=True):
+    if verdict := verdict_on_zero(given) or verdict_on_range(given):
         yield verdict
-    problem = given.restated()
-    A, y, p = problem.model.A, problem.y, problem.model.p
-    magnitudes = problem.model.groups.magnitudes
-
-    x0 = problem.zeros() if x0 is None else x0
-    weights = np.ones(len(x0))
-    x, z = weighted_step(A, weights, y - A.forward(x0))
-    x = x + x0
-    scale, change = float(magnitudes(x).max()), math.inf
-    eps = schedule.first_eps(scale)
+    problem = given if given.lam else given.restated()
+    A, y, p, lam = problem.model.A, problem.y, problem.model.p, problem.lam
+    x, z, scale = _first_iterate(problem, schedule, problem.zeros() if x0 is None else x0)
+    eps, change = schedule.first_eps(scale), math.inf
 
     for iteration in itertools.count(1):
-        step = Step(magnitudes(x), eps, p, iteration, change, scale)
+        step = Step(problem.model.groups.magnitudes(x), eps, p, iteration, change, scale, len(y))
         eps = checks.number("the schedule's eps", schedule.next_eps(step))
         p = checks.number("the schedule's p", schedule.next_p(step), 0, 1)
-        penalty = Power(p, eps)
-        yield _assess(given, x, z, step, penalty, schedule.is_last(step))
+        penalty = schedule.penalty(p, eps)
+        state = _assess(problem, x, z, step, penalty, schedule.is_last(step))
+        yield state if problem is given else given.with_original_dual(state)
 
         weights = penalty.weights(step.magnitudes)
         previous = x
-        x, z = weighted_step(A, 1 / weights, y)
-        change = norm(x - previous) / norm(x)
+        x, z = weighted_step(A, 1 / weights, y, x, lam * (p or 1))
+        change = norm(x - previous) / max(norm(x), TINY)
+
+
+def _first_iterate(problem: Problem, schedule: Schedule, x0: Array) -> tuple[Array, Array, float]:
+    """Return x, z and the natural unit of x."""
+    model, y = problem.model, problem.y
+    if problem.lam:
+        scale = float((model.groups.magnitudes(model.A.adjoint(y)) / model.strengths**2).max())
+        penalty = schedule.penalty(model.p, schedule.first_eps(scale) or scale)
+        d = 1 / penalty.weights(model.groups.magnitudes(x0))
+        return *weighted_step(model.A, d, y, x0, problem.lam * (model.p or 1)), scale
+    correction, z = weighted_step(model.A, np.ones(len(x0)), y - model.A.forward(x0), 0 * x0)
+    return x0 + correction, z, float(model.groups.magnitudes(x0 + correction).max())
 
 
 def _assess(
-    given: Problem, x: Array, z: Array, step: Step, penalty: Power, last_eps: bool
+    problem: Problem, x: Array, z: Array, step: Step, penalty: Power, last_eps: bool
 ) -> State:
     """Describe an iterate, with a verdict if a gap, an exact fit or a gradient gives one."""
-    problem = given.restated()
-    model, sizes = problem.model, step.magnitudes
+    model, sizes, eps = problem.model, step.magnitudes, penalty.eps
     m, n = model.A.shape
-    state = State(x, penalty.eps, float(penalty.value(sizes).sum()), METHOD)
+    objective = float(penalty.value(sizes).sum())
+    if problem.lam:
+        objective = problem.lam * objective + norm(problem.y - model.A.forward(x)) ** 2 / 2
+    state = State(x, eps, objective, METHOD)
     correlations = model.A.adjoint(z)
     if penalty.p == 1 and step.iteration > 1:
         gap, dual = problem.gap(x, z, correlations)
-        state = state._replace(gap=gap, dual=given.model.rows.original_dual(dual))
+        state = state._replace(gap=gap, dual=dual)
         if gap <= model.tol:
             return optimal(state)
-    if m == n:
+    if m == n and not problem.lam and model.A.can_be_array:
         return state.ending(Status.CONVERGED, "The equations have only one solution.")
 
-    smoothing_is_over = (
-        penalty.eps <= math.sqrt(model.tol) * sizes.max() and step.change <= model.tol
-    )
-    if smoothing_is_over and step.largest(m) <= model.resolution * sizes.max():
-        return state.ending(Status.CONVERGED, "Exact fit on fewer than m columns.")
+    # At a minimum of the smoothed objective, the gradient of the penalty is A^H z.
+    peak = max(float(sizes.max()), step.scale * bool(problem.lam))
+    unsmoothed = eps <= math.sqrt(model.tol) * peak and step.change <= model.tol
+    counts = sizes > model.resolution * peak if unsmoothed else np.ones(n, bool)
+    gradient = model.groups.scale(penalty.weights(sizes), x)[counts]
+    stationary = norm(gradient - correlations[counts]) <= 100 * model.tol * norm(gradient)
+    at_rest = step.p == penalty.p and eps >= step.eps * (1 - 1e-6)
+    finished = last_eps and at_rest and stationary and (eps > 0 or penalty.p < 1)
 
-    # At a minimum of the smoothed objective its gradient is A^H z.
-    gradient = model.groups.scale(penalty.weights(sizes), x)
-    slope = norm(gradient - correlations) / max(norm(gradient), TINY)
-    at_rest = step.p == penalty.p and penalty.eps >= step.eps * (1 - 1e-6)
-    if (
-        penalty.p < 1
-        and step.largest(math.ceil(0.9 * m)) > 3 * penalty.eps
-        and (smoothing_is_over or (last_eps and slope <= 100 * model.tol))
-    ):
-        return state.ending(
-            Status.NOT_SPARSE,
-            "x is a local minimum with about m non-zeros, so it is probably not the "
-            "sparsest solution. Lower eps more slowly, or take more measurements.",
-        )
-    if last_eps and at_rest and slope <= 100 * model.tol:
-        return state.ending(Status.CONVERGED, "x minimises the objective at the last eps.")
-    if at_rest and not last_eps and penalty.eps > 0 and slope <= 100 * model.tol:
-        return state.ending(Status.STALLED, _stall_message(penalty.eps))
+    if problem.lam:
+        if unsmoothed and stationary and penalty.p < 1:
+            return state.ending(Status.CONVERGED, _STATIONARY)
+    elif unsmoothed and np.count_nonzero(counts) < m:
+        return state.ending(Status.CONVERGED, "Exact fit on fewer than m columns.")
+    elif (unsmoothed or finished) and penalty.p < 1 and step.largest(math.ceil(0.9 * m)) > 3 * eps:
+        return state.ending(Status.NOT_SPARSE, _DENSE_MINIMUM)
+    if finished:
+        return state.ending(Status.CONVERGED, _STATIONARY)
+    if at_rest and stationary and not last_eps and eps > model.resolution * peak:
+        return state.ending(Status.STALLED, _stall_message(eps))
     return state
+
+
+_STATIONARY = "The gradient vanishes at the last eps."
+_DENSE_MINIMUM = (
+    "x is a local minimum with about m non-zeros, so it is probably not the sparsest solution. "
+    "Lower eps more slowly, or take more measurements."
+)
 
 
 def _stall_message(eps: float) -> str:

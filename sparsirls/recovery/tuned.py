@@ -1,13 +1,19 @@
 """`recover`: the solver to use."""
 
-from typing import Any
+import math
+from functools import partial
+from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
-from sparsirls.core.driver import Callback
+from sparsirls.core import checks
+from sparsirls.core.arrays import Array
+from sparsirls.core.driver import Callback, States
 from sparsirls.core.result import Result, warn_unless_converged
-from sparsirls.recovery import setup
-from sparsirls.recovery.strategy import solve_equations
+from sparsirls.recovery import arguments, runner
+from sparsirls.recovery.concave import solve_concave
+from sparsirls.recovery.problem import Problem
+from sparsirls.recovery.strategy import solve_convex, solve_equations
 
 
 def recover(
@@ -15,27 +21,60 @@ def recover(
     y: ArrayLike,
     *,
     p: float = 1.0,
+    sigma: float | None = None,
+    lam: float | None = None,
+    noise_std: float | Literal["auto"] | None = None,
+    weights: ArrayLike | None = None,
+    groups: Any = None,
+    joint: bool = False,
+    nonneg: bool = False,
+    real: bool = False,
+    outliers: bool = False,
+    debias: bool | None = None,
     x0: ArrayLike | None = None,
     tol: float | None = None,
     max_iter: int | None = None,
     callback: Callback | None = None,
     progress: bool = False,
 ) -> Result:
-    """Find a sparse x with ``Ax = y``, by minimising ``sum |x_i|^p``.
+    """Find a sparse x with ``Ax = y``, exactly or up to noise, by minimising ``sum |x_i|^p``.
 
     Parameters
     ----------
     A
-        The measurement matrix, m by n, real or complex.
+        m by n, real or complex: an array, a sparse matrix, or anything with ``shape``,
+        ``dtype``, ``matvec`` and ``rmatvec``.
     y
-        The measurements: shape ``(m,)``, or ``(m, r)`` for r independent problems.
+        The measurements: shape ``(m,)``, or ``(m, r)`` for r signals.
     p
         Between 0 and 1. With 1 the problem is convex, and the answer comes with a proof.
-        A smaller p needs fewer measurements, and ends on an exact sparse fit.
+        A smaller p needs fewer measurements, and ends on an exact sparse fit or, with noise,
+        at a local minimum.
+    sigma
+        Allow ``||Ax - y||_2 <= sigma``.
+    lam
+        Minimise ``||Ax - y||^2 / 2 + lam * sum |x_i|^p``.
+    noise_std
+        The standard deviation of the noise in each measurement, or "auto". Asks for the best
+        estimate of x, not for the minimiser of a stated problem.
+    weights
+        A factor for each term of the sum: one per column, or per group. Zero leaves it free.
+    groups
+        Penalise the Euclidean norm of each group. Give a block size, a label for each column,
+        or lists of indices. Groups are numbered in the order of their labels or lists.
+    joint
+        The columns of y share a support: penalise the norm of each row of x.
+    nonneg, real
+        Require x >= 0, or a real x although the data are complex.
+    outliers
+        Allow a few grossly wrong measurements: solve ``Ax + e = y`` with ``|e_i| / c`` as
+        further terms, where c is the root mean square of the column norms.
+    debias
+        Refit by least squares on the support. The default with ``noise_std`` only.
     x0
         A guess at x. It saves work, and does not change the problem.
     tol
-        The relative duality gap that counts as optimal: 1e-9, or 1e-5 for float32 data.
+        The relative duality gap that counts as optimal: 1e-9, or about 1e-5 for float32 data.
     max_iter
         The most iterations for each right-hand side, 2000 by default.
     callback
@@ -46,7 +85,7 @@ def recover(
     Returns
     -------
     Result
-        x has exact zeros. Any status but converged also raises a `ConvergenceWarning`.
+        x has exact zeros. Any status but converged also issues a `ConvergenceWarning`.
 
     Examples
     --------
@@ -55,13 +94,62 @@ def recover(
     >>> result.x.round(12), result.certified
     (array([0., 0., 1.]), True)
     """
-    result = setup.solve(
-        setup.check(A, y, p=p, x0=x0, tol=tol),
-        solve_equations,
-        max_iter=2000 if max_iter is None else max_iter,
+    noise = _noise(sigma, lam, noise_std, debias)
+    setup = arguments.check(
+        A,
+        y,
+        p=p,
+        noisy=any(noise),
+        weights=weights,
+        groups=groups,
+        joint=joint,
+        nonneg=nonneg,
+        real=real,
+        outliers=outliers,
+        x0=x0,
+        tol=tol,
+    )
+    result = runner.solve(
+        setup,
+        partial(iterate, debias=debias),
+        noise,
+        max_iter=max_iter,
         callback=callback,
         progress=progress,
-        rescale=True,
     )
     warn_unless_converged(result.status, result.message)
     return result
+
+
+def _noise(sigma: Any, lam: Any, noise_std: Any, debias: Any) -> runner.Noise:
+    named = {"sigma": sigma, "lam": lam, "noise_std": noise_std}
+    given = [name for name, value in named.items() if value is not None]
+    if len(given) > 1:
+        raise ValueError(f"{' and '.join(given)} each describe the noise; give only one")
+    if debias is not None:
+        checks.flags(debias=debias)
+    if debias and not given:
+        raise ValueError("debias needs sigma, lam or noise_std: under Ax = y nothing is shrunk")
+    if lam is not None:
+        return runner.Noise(lam=checks.number("lam", lam, strict=True))
+    if isinstance(noise_std, str):
+        checks.choice("noise_std, if not a number,", noise_std, ["auto"])
+        return runner.Noise(std=math.nan)
+    if noise_std is not None:
+        return runner.Noise(std=checks.number("noise_std", noise_std))
+    return runner.Noise(sigma=0.0 if sigma is None else checks.number("sigma", sigma))
+
+
+def iterate(problem: Problem, start: Array | None, debias: bool | None = None) -> States:
+    """Choose the iteration for the kind of noise and for p."""
+    if not (problem.is_noisy or problem.noise_std):
+        return solve_equations(problem, start)
+    if problem.is_noisy:
+        states = (solve_convex if problem.model.p == 1 else solve_concave)(problem, start)
+        if not debias:
+            return states
+    from sparsirls.recovery import estimation  # scipy.special is slow to import
+
+    if problem.is_noisy:
+        return estimation.debiased(problem, states)
+    return estimation.estimate(problem, start, debias is not False)

@@ -17,13 +17,13 @@ from collections.abc import Generator
 
 import numpy as np
 
-from sparsirls.core.arrays import Array, inner, largest, norm
+from sparsirls.core.arrays import TINY, Array, inner, largest, norm
 from sparsirls.core.driver import State
 from sparsirls.recovery.finish import Fit, exact_fit
 from sparsirls.recovery.problem import Problem, WorkingSet
 
 METHOD = "working set"
-_JOINING = 0.2  # of the equations that the staying columns leave spare
+_JOINING = 0.2  # at most, of the equations that the staying columns leave spare
 _PATIENCE = 3  # iterations in which eps does not fall by a fifth
 
 
@@ -36,22 +36,28 @@ def search(problem: Problem, start: Array | None) -> Generator[State, None, Fit 
     significance = 1 + 0.7 / math.sqrt(problem.numbers_per_group)
     per_correlation = 1 / (strengths * np.sqrt(groups.sizes))
     per_value = strengths**2 * per_correlation
-    all_of_y = A.adjoint(y)
     # Beyond this many groups, l1 would not choose a sparse fit even if there were one.
     most = capacity * (min(0.4 + 0.5 * m / A.shape[1], 0.9) if model.p == 1 else 0.75)
     misfit = norm(y)
     exact = model.resolution * misfit
 
     working, x = WorkingSet(problem, np.arange(0)), problem.zeros()
-    correlations, held, freedom = all_of_y, np.zeros(0), 0.0
+    held, freedom = np.zeros(0), 0.0
+    if start is None and 0 < model.free.size < capacity:
+        start = groups.scale(np.isin(np.arange(groups.count), model.free), np.full_like(x, TINY))
     if start is not None:
         working = leading_part(problem, start, 0.6)
+        if fit := exact_fit(working, start[working.rows]):
+            return fit
         g = start[working.rows]
-        g = g + working.columns.fit(y - working.columns.forward(g), 0.01)
-        x, residual = working.embed(g), y - working.columns.forward(g)
+        g = g + working.columns.fit(working.residual(g), 0.1)
+        residual = working.residual(g)
+        x = working.embed(g)
         held = working.groups.magnitudes(g) * per_value[working.ids]
-        correlations, misfit, freedom = A.adjoint(residual), norm(residual), working.rows.size
+        misfit, freedom = norm(residual), min(working.rows.size, 0.9 * m)
 
+    all_of_y = A.adjoint(y)
+    correlations = all_of_y if start is None else A.adjoint(residual)
     least_eps, idle = math.inf, 0
     while idle < _PATIENCE:
         if misfit <= exact:
@@ -65,20 +71,22 @@ def search(problem: Problem, start: Array | None) -> Generator[State, None, Fit 
         held = held[stay]
         if held.size > most:
             return None
-        offers = groups.magnitudes(correlations) * per_correlation
+        offers = groups.magnitudes(model.allowed(correlations)) * per_correlation
         offers[working.ids] = -1
-        wanted = math.ceil(_JOINING * (capacity - held.size))
+        wanted = math.ceil(
+            min(_JOINING * (capacity - held.size), max(capacity / 10, held.size, 30))
+        )
         joining = largest(offers, min(wanted, groups.count - working.ids.size))
         working = working.revised(stay, joining)
         scores = np.concatenate([held, inflation * offers[joining] + 1e-3 * eps])
 
         damping = ((0.8 + 2 * scores.size / capacity) * eps / scores) ** 2
         weights = working.groups.per_row(damping * strengths[working.ids] ** 2 / inflation)
-        g = working.columns.solve(all_of_y[working.rows], 0.1, weights, x[working.rows])
-        x, residual = working.embed(g), y - working.columns.forward(g)
-        yield State(x, eps / model.typical_strength, working.objective(g), METHOD)
+        g = working.columns.solve(all_of_y[working.rows], 0.01, weights, x[working.rows])
+        x, residual = working.embed(g), working.residual(g)
+        yield State(x, eps / model.typical_strength, working.penalty(g), METHOD)
 
-        kept = working.groups.magnitudes(g) * per_value[working.ids]
+        kept = working.groups.magnitudes(model.allowed(g)) * per_value[working.ids]
         withheld = kept * damping
         held, misfit = kept + withheld, norm(residual)
         freedom = min(inner(working.groups.sizes, 1 / (1 + damping)), 0.9 * m)

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sparsirls import ConvergenceWarning, Status, recover
-from sparsirls.recovery import setup
-from sparsirls.recovery.finish import certify, exact_fit
+from sparsirls.recovery import arguments
+from sparsirls.recovery.finish import conclude, exact_fit
 from sparsirls.recovery.problem import Problem, WorkingSet
 from tests.problems import assert_proven, error, highs, l1, normal, planted
 
@@ -74,10 +74,10 @@ def test_mixing_rows_changes_nothing(seed, digits, k):
 def test_a_wrong_answer_is_refused_a_certificate():
     A, x, y = planted(k=25)  # too many non-zeros: x fits y, but is not the minimiser
     assert l1(highs(A, y)) < 0.999 * l1(x)
-    problem = Problem(setup.check(A, y, p=1, x0=None, tol=None).model, y)
+    problem = Problem(arguments.check(A, y).model, y)
     fit = exact_fit(WorkingSet(problem, np.flatnonzero(x)), x[x != 0])
     assert error(fit.x, x) < 1e-12
-    assert certify(fit) is None
+    assert conclude(fit, "test") is None
     best_dual = recover(A, y).dual
     assert problem.gap(x, best_dual, A.T @ best_dual)[0] > 1e-3
     assert error(recover(A, y, x0=x).x, highs(A, y)) < 1e-8

@@ -1,0 +1,136 @@
+"""Look for silent wrong answers: ``python -m experiments.stress [COUNT]``.
+
+Seeded random problems of many shapes, scales, ranks and options go to `recover` at its defaults,
+and to HiGHS or CVXPY at unit scale. An answer is wrong if it is called converged but breaks a
+constraint or lies more than 1e-6 above the peer's minimum, or is called infeasible but is not.
+"""
+
+import warnings
+from collections import Counter
+from typing import Any
+
+import click
+import cvxpy as cp
+import numpy as np
+from joblib import Parallel, delayed
+from scipy.optimize import linprog
+
+import sparsirls
+from experiments.reference import Reference
+from sparsirls.core.arrays import Array
+
+KINDS = {
+    "gaussian": lambda rng, A: A,
+    "integers": lambda rng, A: A.round(),
+    "0/1": lambda rng, A: (A.real > 0) * 1.0,
+    "low rank": lambda rng, A: (
+        rng.standard_normal((len(A), len(A) // 2 + 1)) @ A[: len(A) // 2 + 1]
+    ),
+    "scaled columns": lambda rng, A: A * 10 ** rng.uniform(-2, 2, A.shape[1]),
+    "coherent": lambda rng, A: np.cumsum(A, axis=1),
+    "repeated columns": lambda rng, A: A[:, rng.integers(A.shape[1], size=A.shape[1])],
+    "mostly zero": lambda rng, A: A * (rng.random(A.shape) < 0.2),
+    "ill-conditioned": lambda rng, A: (
+        np.linalg.qr(rng.random((len(A),) * 2))[0] * np.logspace(0, -4, len(A)) @ A
+    ),
+}
+
+
+def draw(seed: int) -> tuple[str, Array, Array, dict[str, Any]]:
+    """Return a kind of matrix, A, y and options."""
+    rng = np.random.default_rng(seed)
+    m = int(rng.integers(2, 30))
+    n = int(m * rng.choice([0.5, 1, 1.2, 2, 4])) + int(rng.integers(1, 3))
+    is_complex = rng.random() < 0.3
+
+    def normal(*shape: int) -> Array:
+        return rng.standard_normal(shape) + (1j * rng.standard_normal(shape) if is_complex else 0)
+
+    kind = str(rng.choice(list(KINDS)))
+    A = KINDS[kind](rng, normal(m, n))
+    A[0, 0] += not A.any()
+    options: dict[str, Any] = {
+        name: True for name in ("joint", "nonneg", "real", "outliers") if rng.random() < 0.17
+    }
+    if rng.random() < 0.2:
+        options["groups"] = np.unique(rng.integers(n // 2 + 1, size=n), return_inverse=True)[1]
+    if rng.random() < 0.25:
+        weights = rng.uniform(0.1, 2, options.get("groups", np.arange(n)).max() + 1)
+        weights[1:] *= rng.random(weights.size - 1) > rng.choice([0, 0.1])
+        options["weights"] = weights
+
+    x = normal(n, int(rng.integers(2, 5)) if "joint" in options else 1)
+    x = [x, x / abs(x), x * 10 ** rng.uniform(-8, 0, (n, 1))][rng.integers(3)]
+    x[1:] *= rng.random((n - 1, 1)) < rng.choice([0.05, 0.2, 1])
+    x = abs(x) if "nonneg" in options else x.real if "real" in options else x
+    y = (A @ x).squeeze()
+    form = rng.choice(["exact", "lam", "sigma"])
+    if rng.random() < (0.1 if form == "exact" else 0.7):
+        y = y + normal(*y.shape) * abs(y).max() * 10 ** rng.uniform(-6, -1)
+    y.flat[0] += not y.any()
+    y = y / np.linalg.norm(y)
+    if form == "lam":
+        options["lam"] = max(abs(A.conj().T @ y).max(), 1e-3) * 10 ** rng.uniform(-5, 0.1)
+    elif form == "sigma":
+        options["sigma"] = 10 ** rng.uniform(-4, 0.05)
+    return kind, A, y, options
+
+
+def _minimum(reference: Reference) -> float:
+    A, Y = reference.A, reference.Y
+    if reference.complex or set(reference.options) - {"weights", "real"}:
+        return reference.minimum()
+    solution = linprog(np.tile(reference.weights, 2), A_eq=np.hstack([A, -A]), b_eq=Y[:, 0])
+    return solution.fun if solution.success else np.inf if solution.status == 2 else np.nan
+
+
+def outcome(seed: int) -> str:
+    """Return "right", "wrong", "not converged", or "unjudged" if the peer failed."""
+    _, A, y, options = draw(seed)
+    a, b = 10.0 ** np.random.default_rng(seed).integers(-12, 13, 2)
+    scaled = options | {
+        k: options[k] * f for k, f in (("lam", a * b), ("sigma", b)) if k in options
+    }
+    with warnings.catch_warnings(action="ignore"):
+        result = sparsirls.recover(a * A, b * y, **scaled)
+        if result.status not in (sparsirls.Status.CONVERGED, sparsirls.Status.INFEASIBLE):
+            return "not converged"
+        reference = Reference(A, y, **options)
+        try:
+            least = _minimum(reference)
+        except cp.SolverError:
+            least = np.nan
+    if not result.converged:
+        return "right" if least == np.inf else "unjudged" if np.isnan(least) else "disputed"
+    unscaled = sparsirls.Result(
+        **vars(result)
+        | {
+            "x": result.x * a / b,
+            "outliers": None if result.outliers is None else result.outliers / b,
+        }
+    )
+    value = reference.value(unscaled)
+    if value == np.inf:
+        return "wrong"
+    if not np.isfinite(least):
+        return "unjudged"
+    return "right" if value <= least + 1e-6 * least + 1e-8 else "disputed"
+
+
+@click.command()
+@click.argument("count", default=10_000)
+@click.option("--first", default=0, help="The first seed.")
+def main(count: int, first: int) -> None:
+    """Print the tally, and the seeds that need a look."""
+    seeds = range(first, first + count)
+    outcomes = Parallel(n_jobs=-1)(delayed(outcome)(seed) for seed in seeds)
+    for seed, verdict in zip(seeds, outcomes, strict=True):
+        if verdict not in ("right", "unjudged"):
+            kind, A, _, options = draw(seed)
+            print(f"seed {seed}: {verdict}; {kind} {A.dtype} {A.shape} {' '.join(options)}")
+    print(dict(Counter(outcomes)))
+    raise SystemExit("wrong" in outcomes)
+
+
+if __name__ == "__main__":
+    main()

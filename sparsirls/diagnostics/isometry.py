@@ -1,0 +1,148 @@
+"""Coherence, and the restricted isometry constant.
+
+The constant delta_k is the least number with ``| ||Ax||^2 - ||x||^2 | <= delta_k ||x||^2``
+for every k-sparse x. It depends on the scale of A, and finding it takes a look at every
+support. Everything here works on a block of columns at a time, so A can be an operator.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from sparsirls.core import checks
+from sparsirls.core.arrays import Array, Seed, largest
+from sparsirls.operators import Operator, as_operator
+
+_BLOCK = 2_000_000  # entries of A^H A in memory at a time
+
+
+class _Gram:
+    """Rows of ``A^H A``, on demand."""
+
+    def __init__(self, A: Any) -> None:
+        self.operator: Operator = as_operator(A)
+        self.n = self.operator.shape[1]
+        self._array = getattr(self.operator, "matrix", None)
+        self.squares = np.concatenate(
+            [(np.abs(self.columns(block)) ** 2).sum(axis=1) for block in self.blocks()]
+        )
+        if not np.isfinite(self.squares).all():
+            raise ValueError("A has NaN or infinity; remove or replace it")
+
+    def blocks(self) -> list[Array]:
+        return np.array_split(np.arange(self.n), min(-(-(self.n**2) // _BLOCK), self.n))
+
+    def columns(self, index: Array) -> Array:
+        """Return the columns of A as rows."""
+        if isinstance(self._array, np.ndarray):
+            return self._array.T[index]
+        units = np.zeros((index.size, self.n), self.operator.dtype)
+        units[np.arange(index.size), index] = 1
+        return self.operator.apply(units)
+
+    def rows(self, index: Array) -> Array:
+        return self.operator.apply_adjoint(self.columns(index)).conj()
+
+    def overlaps(self, k: int, *, normalise: bool) -> Iterator[Array]:
+        """Yield, for each column, the sum of its k largest inner products with the others."""
+        if normalise and not self.squares.all():
+            raise ValueError(f"column {self.squares.argmin()} of A is zero, so it has no direction")
+        for block in self.blocks():
+            sizes = np.abs(self.rows(block))
+            if normalise:
+                sizes /= np.sqrt(self.squares)
+                sizes /= np.sqrt(self.squares[block, None])
+            sizes[np.arange(block.size), block] = 0
+            if k == 1:
+                yield sizes.max(axis=1)
+            else:
+                yield np.partition(sizes, -k, axis=1)[:, self.n - k :].sum(axis=1)
+
+
+def coherence(A: Any) -> float:
+    """Return the largest inner product between two different columns, each of unit length."""
+    return babel(A, 1)
+
+
+def babel(A: Any, k: int) -> float:
+    """Return the largest sum of a unit column's inner products with k of the others.
+
+    If ``babel(A, k) + babel(A, k - 1) < 1`` and the columns have equal norms, l1 recovers
+    every k-sparse vector.
+    """
+    gram = _Gram(A)
+    checks.count("k", k, 0, gram.n - 1)
+    return float(max(sums.max() for sums in gram.overlaps(k, normalise=True)))
+
+
+def welch_bound(m: int, n: int) -> float:
+    """Return the least coherence that an m by n matrix can have."""
+    surplus = checks.count("n", n) - checks.count("m", m)
+    return math.sqrt(surplus / (m * (n - 1))) if surplus > 0 else 0.0
+
+
+def rip_exact(A: Any, k: int, *, max_supports: int = 2_000_000) -> float:
+    """Return delta_k by trying every support; more than ``max_supports`` of them is refused."""
+    n = as_operator(A).shape[1]
+    checks.count("k", k, 1, n)
+    if math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1) > math.log(
+        max_supports + 0.5
+    ):
+        raise ValueError(
+            f"{n} columns have more than max_supports={max_supports} supports of size {k}; "
+            "use rip_lower_bound and rip_upper_bound"
+        )
+    gram = _Gram(A)
+    if k == 1:
+        return float(np.abs(gram.squares - 1).max())
+    excess = gram.rows(np.arange(n)) - np.eye(n)
+    supports, worst = itertools.combinations(range(n), k), 0.0
+    while batch := list(itertools.islice(supports, _BLOCK // k**2 + 1)):
+        index = np.array(batch)
+        worst = max(
+            worst, np.abs(np.linalg.eigvalsh(excess[index[:, :, None], index[:, None]])).max()
+        )
+    return float(worst)
+
+
+def rip_lower_bound(A: Any, k: int, *, trials: int = 20, rng: Seed = None) -> float:
+    """Return a number that delta_k is at least: the worst support that a search finds.
+
+    From each of ``trials`` random columns, the support grows greedily towards the most
+    stretched or the most shrunk vector, and then swaps columns while that helps.
+    """
+    gram = _Gram(A)
+    checks.count("k", k, 1, gram.n)
+    starts = np.random.default_rng(rng).permutation(gram.n)[: checks.count("trials", trials)]
+    found = (_worst_support(gram, k, start, sign) for start in starts for sign in (1, -1))
+    return max(*found, float(np.abs(gram.squares - 1).max()))
+
+
+def _worst_support(gram: _Gram, k: int, start: int, sign: int) -> float:
+    support, worst = np.array([start]), -math.inf
+    while True:
+        columns = gram.columns(support)
+        values, vectors = np.linalg.eigh(sign * (columns.conj() @ columns.T - np.eye(support.size)))
+        if support.size == k:
+            if values[-1] <= worst + 1e-9:
+                return float(worst)
+            worst = values[-1]
+        # Off the support this is how strongly each column couples to the worst vector.
+        pull = np.abs(gram.operator.apply_adjoint(vectors[:, -1] @ columns))
+        pull[support] = np.inf if support.size < k else np.abs(vectors[:, -1] * values[-1])
+        support = largest(pull, min(support.size + 1 + support.size // 8, k))
+
+
+def rip_upper_bound(A: Any, k: int) -> float:
+    """Return a number that delta_k is at most, by Gershgorin's theorem.
+
+    For unit columns it is ``babel(A, k - 1)``, which is at most ``(k - 1) * coherence(A)``.
+    """
+    gram = _Gram(A)
+    radii = np.concatenate(
+        list(gram.overlaps(checks.count("k", k, 1, gram.n) - 1, normalise=False))
+    )
+    return float((np.abs(gram.squares - 1) + radii).max())

@@ -1,0 +1,122 @@
+"""Random m by n measurement matrices, scaled so that ``||Ax|| = ||x||`` on average."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.fft import next_fast_len
+
+from sparsirls.core import checks
+from sparsirls.core.arrays import Array, Seed
+from sparsirls.operators import DCT, Convolution, Fourier, Hadamard, Operator, Sample
+
+
+def _generator(m: int, n: int, rng: Seed, *, wide: bool = False) -> np.random.Generator:
+    checks.count("m", m, 1, checks.count("n", n) if wide else math.inf)
+    return np.random.default_rng(rng)
+
+
+def gaussian(m: int, n: int, *, rng: Seed = None) -> Array:
+    """Independent normal entries of variance 1/m."""
+    return _generator(m, n, rng).normal(0, 1 / math.sqrt(m), (m, n))
+
+
+def complex_gaussian(m: int, n: int, *, rng: Seed = None) -> Array:
+    """Independent circular complex normal entries of variance 1/m."""
+    return _generator(m, n, rng).normal(0, 1 / math.sqrt(2 * m), (m, 2 * n)).view(complex)
+
+
+def rademacher(m: int, n: int, *, rng: Seed = None) -> Array:
+    """Independent entries ``+-1/sqrt(m)``."""
+    return _generator(m, n, rng).choice([-1 / math.sqrt(m), 1 / math.sqrt(m)], (m, n))
+
+
+def spherical(m: int, n: int, *, rng: Seed = None) -> Array:
+    """Independent columns, uniform on the unit sphere."""
+    A = gaussian(m, n, rng=rng)
+    return A / np.linalg.norm(A, axis=0)
+
+
+def orthonormal_rows(m: int, n: int, *, rng: Seed = None) -> Array:
+    """A uniformly random set of orthonormal rows, times ``sqrt(n/m)``."""
+    Q, R = np.linalg.qr(_generator(m, n, rng, wide=True).standard_normal((n, m)))
+    return (Q * np.sign(R.diagonal()) * math.sqrt(n / m)).T
+
+
+def _random_rows(m: int, n: int, rng: Seed) -> Array:
+    return _generator(m, n, rng, wide=True).permutation(n) < m
+
+
+def partial_fourier(m: int, n: int, *, rng: Seed = None) -> Operator:
+    """Random rows of the Fourier transform, times ``sqrt(n/m)``."""
+    return Fourier(_random_rows(m, n, rng)) * math.sqrt(n / m)
+
+
+def partial_dct(m: int, n: int, *, rng: Seed = None) -> Operator:
+    """Random rows of the cosine transform, times ``sqrt(n/m)``."""
+    return DCT(_random_rows(m, n, rng)) * math.sqrt(n / m)
+
+
+def partial_hadamard(m: int, n: int, *, rng: Seed = None) -> Operator:
+    """Random rows of the Walsh-Hadamard transform, times ``sqrt(n/m)``; n is a power of two."""
+    return Hadamard(_random_rows(m, n, rng)) * math.sqrt(n / m)
+
+
+def partial_circulant(m: int, n: int, *, rng: Seed = None) -> Operator:
+    """Random rows of a circulant matrix with normal entries of variance 1/m."""
+    rng = _generator(m, n, rng)
+    kernel = rng.normal(0, 1 / math.sqrt(m), n)
+    return Sample(_random_rows(m, n, rng)) @ Convolution(kernel, n, "wrap")
+
+
+def partial_toeplitz(m: int, n: int, *, rng: Seed = None) -> Operator:
+    """A Toeplitz matrix whose m + n - 1 diagonals are normal with variance 1/m."""
+    period = _generator(m, n, rng).normal(0, 1 / math.sqrt(m), next_fast_len(m + n - 1, True))
+    first = np.arange(period.size)
+    return Sample(first < m) @ Convolution(period, period.size, "wrap") @ Sample(first < n).H
+
+
+def expander(m: int, n: int, *, degree: int | None = None, rng: Seed = None) -> sparse.csc_array:
+    """A left-regular bipartite graph: ``1/sqrt(degree)`` at ``degree`` rows of each column.
+
+    ``degree`` is 8 by default, or half of m if that is less. Norms are preserved on average
+    for vectors with random signs; positive ones are stretched.
+    """
+    rng = _generator(m, n, rng)
+    degree = min(8, (m + 1) // 2) if degree is None else checks.count("degree", degree, 1, m)
+    rows = np.empty((n, degree), np.int32 if max(m, n * degree) < 2**31 else np.int64)
+    for i, top in enumerate(range(m - degree, m)):  # Floyd's sampling, on all columns at once
+        draw = rng.integers(top + 1, size=n)
+        rows[:, i] = np.where((rows[:, :i] == draw[:, None]).any(axis=1), top, draw)
+    rows.sort(axis=1)
+    starts = np.arange(n + 1, dtype=rows.dtype) * degree
+    values = np.full(rows.size, 1 / math.sqrt(degree))
+    return sparse.csc_array((values, rows.ravel(), starts), shape=(m, n))
+
+
+def sparse_signed(
+    m: int, n: int, *, degree: int | None = None, rng: Seed = None
+) -> sparse.csc_array:
+    """An `expander` with random signs."""
+    rng = np.random.default_rng(rng)
+    A = expander(m, n, degree=degree, rng=rng)
+    A.data *= rng.choice([-1.0, 1.0], A.nnz)
+    return A
+
+
+MATRICES: dict[str, Callable[..., Any]] = {
+    "gaussian": gaussian,
+    "complex_gaussian": complex_gaussian,
+    "rademacher": rademacher,
+    "spherical": spherical,
+    "orthonormal_rows": orthonormal_rows,
+    "partial_fourier": partial_fourier,
+    "partial_dct": partial_dct,
+    "partial_hadamard": partial_hadamard,
+    "partial_circulant": partial_circulant,
+    "partial_toeplitz": partial_toeplitz,
+    "sparse_signed": sparse_signed,
+    "expander": expander,
+}

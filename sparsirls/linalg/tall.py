@@ -1,0 +1,113 @@
+"""Weighted least squares with far more rows than columns, without copying the matrix."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sparsirls.core.arrays import Array, inner
+from sparsirls.linalg import kernels
+
+_BLOCK = 60_000  # entries weighted at a time, so that they stay in cache
+
+
+class Tall:
+    """An array or CSR matrix X. With a ``centre``, it stands for ``[X - centre, 1]``."""
+
+    def __init__(self, X: Any, centre: Array | None = None) -> None:
+        self.X, self.centre = X, centre
+        self.dense = isinstance(X, np.ndarray)
+        self.shape = (X.shape[0], X.shape[1] + (centre is not None))
+
+    def times(self, b: Array) -> Array:
+        """Return the matrix times b."""
+        slopes = b[: self.X.shape[1]]
+        result = kernels.product(self.X, slopes) if self.dense else self.X @ slopes
+        if self.centre is not None:
+            result += b[-1] - inner(self.centre, slopes)
+        return result
+
+    def raw_sums(self, u: Array) -> Array:
+        """Return ``X^T u``."""
+        return kernels.adjoint_product(self.X, u) if self.dense else self.X.T @ u
+
+    def transposed_times(self, u: Array) -> Array:
+        """Return the transpose times u."""
+        if self.centre is None:
+            return self.raw_sums(u)
+        total = u.sum()
+        return np.append(self.raw_sums(u) - total * self.centre, total)
+
+    def gram(self, weights: Array) -> Array:
+        """Return the lower triangle of the weighted Gram matrix."""
+        (n, k), p = self.shape, self.X.shape[1]
+        result = np.zeros((k, k), order="F")
+        if self.dense:
+            height = max(_BLOCK // max(p, 1), 256)
+            for start in range(0, n, height):
+                rows = slice(start, start + height)
+                result[:p, :p] += kernels.gram(self.X[rows] * np.sqrt(weights[rows, None]))
+        else:
+            result[:p, :p] = (self.X.T @ self.X.multiply(weights[:, None])).toarray()
+        if self.centre is not None:
+            result[p] = self.transposed_times(weights)
+            half = np.outer(self.centre, result[p, :p] + result[p, p] * self.centre / 2)
+            result[:p, :p] -= half + half.T
+        return result
+
+    def rows(self, index: Array, extra: Array | None = None) -> "Tall":
+        """Return some rows, followed by ``extra`` rows of X."""
+        X = self.X[index]
+        if extra is not None:
+            from scipy import sparse
+
+            X = np.vstack([X, extra]) if self.dense else sparse.vstack([X, extra], format="csr")
+        return Tall(X, self.centre)
+
+    def toarray(self) -> Array:
+        """Return the matrix that this stands for."""
+        X = self.X if self.dense else self.X.toarray()
+        return X if self.centre is None else np.column_stack([X - self.centre, np.ones(len(X))])
+
+    @cached_property
+    def sample(self) -> tuple[Array, "Tall"] | None:
+        """A fixed random share of the rows, if there are enough for it to stand for them all."""
+        n, k = self.shape
+        size = max(n // 12, 200 * k, 2000)
+        if size > n // 3:
+            return None
+        stride = n // size
+        index = np.arange(size) * stride + np.random.default_rng(0).integers(stride, size=size)
+        return index, self.rows(index)
+
+
+class Stepper:
+    """Solves ``X^T W X step = X^T u`` for weights that change little from call to call.
+
+    On a large X it takes the Gram matrix from a sample of the rows. The length of the step is
+    still exact, and the sample is given up if it proves a poor likeness.
+    """
+
+    def __init__(self, X: Tall) -> None:
+        self.X = X
+        self.sampling = X.sample is not None
+        self.factor: kernels.Cholesky | None = None
+
+    def step(self, u: Array, weights: Array, *, reuse: bool = False) -> tuple[Array, Array, float]:
+        """Return the step, X times it, and ``u^T X step``. ``reuse`` keeps the last Gram matrix."""
+        X = self.X
+        if self.factor is None or not reuse:
+            index, sample = X.sample if self.sampling and X.sample else (slice(None), X)
+            gram = sample.gram(weights[index]) * (X.shape[0] / sample.shape[0])
+            self.factor = kernels.damped_cholesky(gram)
+        gradient = X.transposed_times(u)
+        step = self.factor.solve(gradient)
+        image, gain = X.times(step), inner(gradient, step)
+        if not (self.sampling and gain > 0):
+            return step, image, gain
+        length = gain / float(np.einsum("i,i,i", weights, image, image))
+        if not 0.7 < length < 1.4:
+            self.sampling = False
+            return self.step(u, weights)
+        image *= length
+        return length * step, image, length * gain

@@ -1,0 +1,172 @@
+"""The best estimate of x from noisy data, with the noise level given or not.
+
+l1 proposes a generous support. Least squares on it removes the shrinkage, and then groups
+leave or join by whether they stand out from the noise, until none does.
+"""
+
+import math
+from collections.abc import Generator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from sparsirls.core.arrays import TINY, Array, inner, largest, norm
+from sparsirls.core.driver import State, States, as_subtask
+from sparsirls.core.result import Status
+from sparsirls.recovery import working_set
+from sparsirls.recovery.problem import Problem, WorkingSet
+from sparsirls.recovery.strategy import refit, solve_convex
+
+METHOD = "refit"
+_FALSE_ALARMS = 0.1  # groups of pure noise that are expected to pass the test
+
+
+class _Selection(NamedTuple):
+    x: Array
+    noise_std: float
+    cost: float
+    settled: bool
+
+
+def estimate(problem: Problem, start: Array | None, debias: bool) -> States:
+    """Yield the iterates."""
+    known = not math.isnan(problem.noise_std)
+    if not (problem.y.any() and problem.model.A.column_norms.any()):
+        state = State(
+            problem.zeros(),
+            0.0,
+            0.0,
+            METHOD,
+            noise_std=problem.noise_std if known else _spread(problem, problem.y, 0),
+        )
+        yield state.ending(Status.CONVERGED, "There is nothing to fit.")
+    noise_std = problem.noise_std
+    if debias or not known:
+        proposals = [(yield from _propose(problem, start))]
+        if problem.model.p < 1:  # its search reaches sparse fits that l1 misses
+            search = working_set.search(problem, None)
+            proposals.append((yield from as_subtask(search, problem.measured)).x)
+        best = min((_select(problem, x) for x in proposals), key=lambda selection: selection.cost)
+        noise_std = best.noise_std
+    if not debias:
+        for state in solve_convex(_lasso(problem, noise_std, problem.model.tol), start):
+            yield state._replace(objective=problem.penalty(state.x), noise_std=noise_std)
+        return
+    state = State(best.x, 0.0, problem.penalty(best.x), METHOD, noise_std=noise_std)
+    if best.settled:
+        yield state.ending(
+            Status.CONVERGED, "Least squares on the entries that stand out from the noise."
+        )
+    yield state.ending(
+        Status.NOT_SPARSE,
+        "Nearly as many entries stand out from the noise as there are measurements. "
+        "noise_std may be too small, or x not sparse; try noise_std='auto', or sigma.",
+    )
+
+
+def debiased(problem: Problem, states: States) -> States:
+    """Follow the states, and refit the last by least squares on its support."""
+    last = yield from as_subtask(states, lambda state: state)
+    if last.status is Status.CONVERGED:
+        x = refit(WorkingSet.holding(problem, last.x), last.x)
+        yield State(x, 0.0, problem.objective(x), METHOD).ending(
+            Status.CONVERGED, "Least squares on the support of the minimiser."
+        )
+    elif last.status is not None:
+        yield last
+
+
+def _numbers(problem: Problem) -> Array:
+    """Return how many real numbers each group holds."""
+    sizes = problem.model.groups.sizes
+    per_row = problem.y.nbytes // (8 * len(problem.y))
+    return per_row * (sizes[:1] if sizes.min() == sizes.max() else sizes)
+
+
+def _spread(problem: Problem, residual: Array, columns: int) -> float:
+    """Return the noise level that explains what a fit on that many columns leaves."""
+    m = len(residual)
+    numbers = residual.nbytes / 8 * max(m - columns, 0.5) / m
+    return max(norm(residual), problem.model.resolution * norm(problem.y)) / math.sqrt(numbers)
+
+
+def _lasso(problem: Problem, noise_std: float, tol: float) -> Problem:
+    """Return the Lasso in which noise alone would fill a tenth of the equations."""
+    model = problem.model
+    chance = 0.1 * min(model.capacity / model.groups.count, 0.5)
+    levels = model.strengths * np.sqrt(special.chdtri(_numbers(problem), chance))
+    weights = levels / levels.max() * model.weights / model.weights[model.weights > 0].mean()
+    return Problem(
+        replace(model, p=1.0, weights=weights, tol=tol), problem.y, lam=noise_std * levels.max()
+    )
+
+
+def _propose(problem: Problem, x: Array | None) -> Generator[State, None, Array]:
+    """Return a Lasso solution: at the noise level, or else the best by cross-validation (GCV)."""
+    m, tol = len(problem.y), max(problem.model.tol, 1e-4)
+    if not math.isnan(problem.noise_std):
+        lasso = _lasso(problem, problem.noise_std, tol)
+        return (yield from as_subtask(solve_convex(lasso, x), problem.measured)).x
+    level = least = _spread(problem, problem.y, 0)
+    best, floor = problem.zeros(), 1e-9 * level
+    while level > max(0.1 * least, floor):
+        x = (
+            yield from as_subtask(solve_convex(_lasso(problem, level, tol), x), problem.measured)
+        ).x
+        support = WorkingSet.holding(problem, x)
+        size = support.rows.size
+        if size > 0.8 * m:
+            break
+        score = _spread(problem, support.residual(x[support.rows]), size) / math.sqrt(1 - size / m)
+        if score < least:
+            best, least = x, score
+        level = min(level, score) / 2
+    return best
+
+
+def _select(problem: Problem, x: Array) -> _Selection:
+    """Add and drop groups until those in the support, and no others, stand out from the noise."""
+    model, (m, _) = problem.model, problem.model.A.shape
+    known, numbers = not math.isnan(problem.noise_std), _numbers(problem)
+    relative = np.minimum(model.weights / model.weights[model.weights > 0].mean(), 1) ** 2
+    working, seen = WorkingSet.holding(problem, x), set()
+    while True:
+        x = refit(working, x)
+        g, size = x[working.rows], working.rows.size
+        residual = working.residual(g)
+        noise_std = problem.noise_std if known else _spread(problem, residual, size)
+        spare = problem.y.nbytes / 8 * max(1 - size / m, 0.5 / m)
+        quantile = special.fdtri(
+            numbers, 1e12 if known else spare, 1 - _FALSE_ALARMS / max(model.groups.count, 2)
+        )
+        bars = relative * numbers * quantile * noise_std**2
+
+        variances = working.groups.sum(working.columns.variances()) / working.groups.sizes
+        energies = working.groups.magnitudes(g) ** 2
+        merits = energies / variances / (bars[working.ids] + TINY)
+        offers = (
+            model.groups.magnitudes(model.allowed(model.A.adjoint(residual))) / model.strengths
+        ) ** 2
+        offers /= max(1 - size / m, 0.1) * bars + TINY
+        offers[working.ids] = 0
+        keep, added = np.ones(merits.size, bool), np.arange(0)
+        if merits.min(initial=1) < 1:
+            # Neighbours can mask each other, so only the weakest go in one round.
+            keep[largest(-merits, max(int(np.count_nonzero(merits < 1)) // 3, 1))] = False
+        elif (key := np.sort(working.ids).tobytes()) not in seen and size < 0.9 * m:
+            seen.add(key)
+            room = (model.capacity - merits.size) // 4 + 1
+            added = largest(
+                offers, min(int(np.count_nonzero(offers > max(1, offers.max() / 2))), room)
+            )
+        if keep.all() and not added.size:
+            misfit = (
+                inner(residual, residual) / noise_std**2
+                if known
+                else problem.y.nbytes / 4 * math.log(noise_std)
+            )
+            cost = misfit + bars[working.ids].sum() / noise_std**2
+            return _Selection(x, noise_std, cost, size < 0.9 * m or size == model.A.shape[1])
+        working = working.revised(keep, added)

@@ -1,0 +1,88 @@
+"""Solutions over a range of lam."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sparsirls.core import checks
+from sparsirls.core.arrays import Array
+from sparsirls.core.result import Result, warn_unless_converged
+from sparsirls.recovery import arguments, runner
+from sparsirls.recovery.tuned import iterate
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """The result for each lam, from the largest lam down."""
+
+    lams: Array
+    results: tuple[Result, ...]
+
+    @property
+    def x(self) -> Array:
+        """The solutions, one for each lam along the first axis."""
+        return np.array([result.x for result in self.results])
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw each entry against lam."""
+        from sparsirls import plotting
+
+        return plotting.path(self.lams, self.x, ax)
+
+
+def lam_path(
+    A: Any, y: ArrayLike, lams: ArrayLike | int = 30, *, depth: float = 1e-3, **options: Any
+) -> Path:
+    """Solve ``recover(A, y, lam=lam)`` for falling lam, starting each from the one before.
+
+    Parameters
+    ----------
+    lams
+        The values, or how many to space evenly in the logarithm. They then run from the least
+        lam at which l1 gives x = 0 down to ``depth`` times that.
+    **options
+        p, weights, groups, joint, nonneg, real, outliers and tol, as for `recover`.
+
+    Examples
+    --------
+    >>> lam_path(np.eye(2), [3, 1], [2, 0.5]).x
+    array([[1. , 0. ],
+           [2.5, 0.5]])
+    """
+    setup = arguments.check(A, y, noisy=True, **options)
+    if np.ndim(lams) == 0:
+        ratios = np.geomspace(
+            1, checks.number("depth", depth, 0, 1, strict=True), checks.count("lams", lams)
+        )
+        lams = _largest_useful(setup) * ratios
+    values = np.sort(checks.finite_array("lams", lams).ravel())[::-1]
+    checks.number("lams", values[-1], strict=True)
+    results = []
+    for lam in values:
+        results.append(
+            runner.solve(setup, iterate, runner.Noise(lam=lam), max_iter=None, callback=None)
+        )
+        setup = replace(setup, x0=checks.in_double(results[-1].x))
+    worst = min(results, key=lambda result: result.converged)
+    warn_unless_converged(worst.status, worst.message)
+    return Path(values, tuple(results))
+
+
+def _largest_useful(setup: arguments.Setup) -> float:
+    """Return the least lam that leaves every penalised entry at zero."""
+    model, y = setup.model, setup.y
+    signals = np.ascontiguousarray(y).reshape(len(y), -1).view(model.A.dtype)
+    free = model.A.columns(model.groups.take(model.free)[0])
+    if model.free.size:
+        signals = signals - free.forward(free.fit(signals, 1e-10))
+    correlations = model.allowed(model.A.adjoint(signals))
+    parts = [correlations] if setup.joint else np.split(correlations, y.size // len(y), axis=1)
+    costs = model.weights.copy()
+    costs[model.free] = np.inf
+    top = max(float((model.groups.magnitudes(part) / costs).max()) for part in parts)
+    return (top or 1.0) / (1.0 if setup.row_factors is None else setup.row_factors[0] ** 2)

@@ -1,0 +1,187 @@
+"""Running an iteration on each right-hand side, and reporting in the user's terms."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sparsirls.core import checks
+from sparsirls.core.arrays import Array, along_rows, norm
+from sparsirls.core.driver import Callback, Run, State, States, drive
+from sparsirls.core.result import History, Result, Status
+from sparsirls.linalg.threads import threads_for
+from sparsirls.recovery.arguments import Setup
+from sparsirls.recovery.problem import Problem
+
+Iteration = Callable[[Problem, Array | None], States]
+
+
+class Noise(NamedTuple):
+    """What is known of the noise: at most one of these. A ``std`` of NaN asks for an estimate."""
+
+    lam: float = 0.0
+    sigma: float = 0.0
+    std: float = 0.0
+
+
+def solve(
+    setup: Setup,
+    iteration: Iteration,
+    noise: Noise,
+    *,
+    max_iter: Any,
+    callback: Callback | None,
+    progress: bool = False,
+    rescale: bool = True,
+    review: Callable[[Result], Result] = lambda result: result,
+) -> Result:
+    """Run an iteration on each right-hand side. With ``rescale`` it sees y at unit size."""
+    max_iter = checks.count("max_iter", 2000 if max_iter is None else max_iter)
+    checks.optional_callable("callback", callback)
+
+    def solve_one(y: Array, x0: Array | None) -> Result:
+        frame = _Frame(setup, y, noise, rescale)
+        products = setup.model.products
+        states = iteration(frame.problem, None if x0 is None else frame.inward(setup.padded(x0)))
+        watch = None if callback is None else lambda state: callback(frame.outward_state(state))
+        run = drive(states, max_iter, watch, progress)
+        return review(frame.result(run, setup.model.products - products))
+
+    with threads_for(setup.model.A.entries):
+        if setup.y.ndim == 1 or setup.joint:
+            return solve_one(setup.y, setup.x0)
+        starts = [None] * setup.y.shape[1] if setup.x0 is None else list(setup.x0.T)
+        return _side_by_side([solve_one(*pair) for pair in zip(setup.y.T, starts, strict=True)])
+
+
+class _Frame:
+    """The units and layout in which the solvers see one right-hand side."""
+
+    def __init__(self, setup: Setup, y: Array, noise: Noise, rescale: bool) -> None:
+        model, self.setup, self._trailing = setup.model, setup, y.shape[1:]
+        self.unit = math.ldexp(1.0, math.frexp(np.abs(y).max())[1]) if rescale else 1.0
+        # With a real A, real and imaginary parts are real signals with one support.
+        self._split = y.dtype != model.A.dtype
+        # More signals than equations add nothing: rotating them keeps every norm.
+        self._rotation = None
+        inner_y = self.inward(y)
+        if inner_y.size > len(y) ** 2 and not (model.nonneg or noise.std):
+            self._rotation = np.linalg.qr(inner_y.reshape(len(y), -1).conj().T)[0]
+            inner_y = self.inward(y)
+
+        gain = 1.0 if setup.row_factors is None else float(setup.row_factors[0])
+        self._objective_unit = (self.unit / gain) ** 2 if noise.lam else self.unit**model.p
+        self._noise_unit = (
+            self.unit / gain * math.sqrt(2 if y.dtype.kind == "c" or setup.stacked else 1)
+        )
+        self.problem = Problem(
+            model,
+            inner_y,
+            lam=noise.lam * (gain / self.unit) ** 2 * self.unit**model.p,
+            sigma=noise.sigma * gain / self.unit,
+            noise_std=noise.std / self._noise_unit,
+        )
+
+    def inward(self, v: Array) -> Array:
+        """Take y or x0 to the solvers' terms."""
+        v = np.ascontiguousarray(v / self.unit)
+        if self._split:
+            v = v.view(float).reshape(len(v), -1)
+        if self._rotation is not None:
+            v = v @ self._rotation
+        return v if v.size > len(v) else v.ravel()
+
+    def _laid_out(self, v: Array) -> Array:
+        if self._rotation is not None:
+            v = v.reshape(len(v), -1) @ self._rotation.conj().T
+        if self._split:
+            v = np.ascontiguousarray(v).view(complex)
+        return v.reshape(len(v), *self._trailing)
+
+    def _unstacked(self, v: Array) -> Array:
+        return v[: len(v) // 2] + 1j * v[len(v) // 2 :] if self.setup.stacked else v
+
+    def outward_state(self, state: State) -> State:
+        """Take an iterate to the user's terms."""
+        dual, factors = state.dual, self.setup.row_factors
+        if dual is not None:
+            dual = self._unstacked(
+                self._laid_out(dual if factors is None else dual * along_rows(factors, dual))
+            )
+        return state._replace(
+            x=self._laid_out(state.x[: self.setup.unknowns]) * self.unit,
+            eps=state.eps * self.unit,
+            objective=state.objective * self._objective_unit,
+            dual=dual,
+            noise_std=state.noise_std and state.noise_std * self._noise_unit,
+        )
+
+    def _outliers(self, x: Array) -> Array | None:
+        if not (factors := self.setup.outlier_factors):
+            return None
+        parts = np.split(x[self.setup.unknowns :], len(factors))
+        return self._unstacked(self._laid_out(np.tensordot(factors, parts, 1))) * self.unit
+
+    def result(self, run: Run, products: int) -> Result:
+        """Report a finished run."""
+        setup, last = self.setup, self.outward_state(run.last)
+        residual = self.problem.y - setup.model.A.forward(run.last.x)
+        if setup.row_factors is not None:
+            residual /= along_rows(setup.row_factors, residual)
+        history = History(
+            run.history.eps * self.unit,
+            run.history.objective * self._objective_unit,
+            run.history.change,
+        )
+        return Result(
+            x=last.x.astype(setup.dtype, copy=False),
+            support=np.flatnonzero(last.x if last.x.ndim == 1 else last.x.any(axis=1)),
+            status=run.status,
+            message=run.message,
+            certified=run.status is Status.CONVERGED and last.gap <= setup.model.tol,
+            gap=last.gap,
+            dual=last.dual,
+            residual_norm=norm(residual) * self.unit,
+            n_iter=len(history),
+            n_matvec=products,
+            method=run.method,
+            history=history,
+            noise_std=last.noise_std,
+            outliers=self._outliers(run.last.x),
+        )
+
+
+def _stacked(values: list[Any]) -> Any:
+    return None if any(value is None for value in values) else np.stack(values, axis=-1)
+
+
+def _side_by_side(results: list[Result]) -> Result:
+    """Join the results for independent right-hand sides."""
+    failed = [j for j, result in enumerate(results) if not result.converged]
+    leading = results[failed[0] if failed else 0]
+    message = f"All {len(results)} right-hand sides were solved."
+    if failed:
+        message = (
+            f"{len(failed)} of {len(results)} columns of y, first {failed[0]}: {leading.message}"
+        )
+    histories = [vars(result.history).values() for result in results]
+    methods = (name for result in results for name in result.method.split(", "))
+    return replace(
+        leading,
+        x=_stacked([result.x for result in results]),
+        support=np.unique(np.concatenate([result.support for result in results])),
+        message=message if len(results) > 1 else leading.message,
+        certified=all(result.certified for result in results),
+        gap=float(np.max([result.gap for result in results])),
+        dual=_stacked([result.dual for result in results]),
+        noise_std=_stacked([result.noise_std for result in results]),
+        outliers=_stacked([result.outliers for result in results]),
+        residual_norm=math.hypot(*(result.residual_norm for result in results)),
+        n_iter=sum(result.n_iter for result in results),
+        n_matvec=sum(result.n_matvec for result in results),
+        method=", ".join(dict.fromkeys(methods)),
+        history=History(*map(np.concatenate, zip(*histories, strict=True))),
+        columns=tuple(results),
+    )
