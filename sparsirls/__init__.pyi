@@ -1,6 +1,8 @@
-from . import plotting, schedules
+from . import diagnostics, ensembles, operators, phase, plotting, regression, schedules
 from .core.driver import State
 from .core.result import ConvergenceWarning, History, Result, Status
+from .regression.median import geometric_median
+from .recovery.path import lam_path
 from .recovery.textbook import irls
 from .recovery.tuned import recover
 
@@ -11,7 +13,14 @@ __all__ = [
     "Result",
     "State",
     "Status",
+    "diagnostics",
+    "ensembles",
+    "geometric_median",
     "irls",
+    "phase",
+    "regression",
+    "lam_path",
+    "operators",
     "plotting",
     "recover",
     "schedules",

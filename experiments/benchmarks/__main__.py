@@ -7,7 +7,7 @@ import platform
 import click
 from threadpoolctl import threadpool_info
 
-SUITES = ["dense", "operators", "noisy"]
+SUITES = ["dense", "operators", "noisy", "phase", "regression"]
 
 
 @click.command()

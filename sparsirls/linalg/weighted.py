@@ -10,7 +10,7 @@ import scipy.linalg
 from sparsirls.core.arrays import Array, along_rows
 from sparsirls.core.groups import Groups
 from sparsirls.linalg import kernels
-from sparsirls.linalg.krylov import conjugate_gradients
+from sparsirls.linalg.krylov import Map, conjugate_gradients
 from sparsirls.linalg.matrix import Matrix
 from sparsirls.linalg.outer import InverseWeights, outer_solver
 
@@ -40,6 +40,13 @@ def weighted_step(
             return _by_qr(A, d, y, lam)
         z = factor.solve(y)
     return along_rows(d, y) * A.adjoint(z), z
+
+
+def row_solver(A: Matrix) -> Map:
+    """Return a solver for ``A A^H``, for many uses. A must have independent rows."""
+    if not A.can_be_array:
+        return lambda r: A.solve_rows(r, 1e-3)
+    return outer_solver(A, InverseWeights(np.ones(A.shape[1])), Groups(A.shape[1]))
 
 
 def _by_qr(A: Matrix, d: Array, y: Array, lam: float) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from sparsirls.core.driver import State, States, as_subtask, drive
 from sparsirls.core.result import Status
 from sparsirls.linalg import kernels
 from sparsirls.linalg.dense import Dense
-from sparsirls.recovery import annealing, working_set
+from sparsirls.recovery import annealing, learning, working_set
 from sparsirls.recovery.certificate import optimal, proven, with_repaired_dual
 from sparsirls.recovery.finish import conclude, exact_fit, verdict_on_range, verdict_on_zero
 from sparsirls.recovery.newton import newton
@@ -64,7 +64,10 @@ def _on_all_columns(problem: Problem) -> States:
 
 
 def _nonconvex(problem: Problem) -> States:
-    """Look for a sparse fit quickly, then slowly, then by way of l1; else keep the best seen."""
+    """Look for a sparse fit in ever slower ways; failing that, keep the best x seen."""
+    fit = yield from learning.learn(problem)
+    if fit and (final := conclude(fit, learning.METHOD)):
+        yield final
     ends = []
     for decay in (0.85, 0.96):
         ends.append((yield from annealing.anneal(problem, decay)))

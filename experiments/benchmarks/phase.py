@@ -1,0 +1,90 @@
+"""Sweeps, the adaptive transition, and p = 0 beside the plain Chartrand-Yin iteration."""
+
+import time
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from joblib import Parallel, delayed
+
+import sparsirls
+from experiments.benchmarks import harness, peers
+from sparsirls import ensembles, phase
+from sparsirls.core.arrays import Array
+
+AXIS = np.linspace(0.1, 0.9, 9)
+
+
+def lars_trial(n: int, m: int, k: int, trial: int) -> bool:
+    """Run LARS on the problem that a sweep with seed 0 draws."""
+    rng = np.random.default_rng([0, n, m, k, trial])
+    A, x = ensembles.gaussian(m, n, rng=rng), ensembles.sparse_signal(n, k, rng=rng)
+    return bool(np.linalg.norm(peers.lars(A, A @ x) - x) <= 1e-4 * np.linalg.norm(x))
+
+
+def sweeps(n: int, trials: int) -> None:
+    """Print both times for one grid, on all cores with the workers already started."""
+    cells = [(round(d * n), max(round(r * round(d * n)), 1)) for r in AXIS for d in AXIS]
+    phase.sweep(20, AXIS, AXIS, trials=1)
+    Parallel(-1)(delayed(lars_trial)(20, 10, 2, trial) for trial in range(50))
+    start = time.perf_counter()
+    ours = phase.sweep(n, AXIS, AXIS, trials=trials, rng=0).success_rate
+    middle = time.perf_counter()
+    theirs = Parallel(-1)(delayed(lars_trial)(n, *cell, t) for cell in cells for t in range(trials))
+    seconds, peer = middle - start, time.perf_counter() - middle
+    differ = np.abs(ours.ravel() * trials - np.reshape(theirs, (-1, trials)).sum(axis=1)).sum()
+    print(f"| {n} | {trials} | {seconds:.1f} | {peer:.1f} | {peer / seconds:.1f} | {differ:.0f} |")
+
+
+def adaptive_savings(n: int) -> None:
+    """Print how many grid trials buy the interval that `transition` gets."""
+    deltas = [0.2, 0.5, 0.8]
+    found = phase.transition(n, deltas, rng=0)
+    grid = phase.sweep(n, deltas, np.linspace(0.025, 0.975, 39), trials=30, rng=1)
+    _, low, high = grid.crossings()
+    # An interval shrinks with the root of the number of trials.
+    needed = len(grid.trials) * np.mean((high - low) ** 2) / np.mean((found.high - found.low) ** 2)
+    print(f"\nAt n = {n}, transition needs {len(found.trials) / needed:.2f} of a grid's solves.")
+
+
+def plain_chartrand_yin(A: Array, y: Array) -> Array:
+    """The paper's iteration at p = 0, in NumPy."""
+    x, level = A.T @ np.linalg.solve(A @ A.T, y), 1.0
+    while level > 5e-9:
+        d = x * x + level
+        scaled = A * np.sqrt(d)
+        previous, x = x, d * (A.T @ np.linalg.solve(scaled @ scaled.T, y))
+        if np.linalg.norm(x - previous) < np.sqrt(level) / 100 * np.linalg.norm(x):
+            level /= 10
+    return x
+
+
+def nonconvex_cases(rng: np.random.Generator) -> Iterator[harness.Case]:
+    """Yield recoverable problems, the last two beyond l1."""
+    for m, n, k in [(400, 1000, 100), (400, 2000, 140), (500, 1000, 270)]:
+        A, x = ensembles.gaussian(m, n, rng=rng), ensembles.sparse_signal(n, k, rng=rng)
+        yield harness.Case(
+            f"{m}x{n}, k = {k}",
+            lambda A=A, y=A @ x: sparsirls.recover(A, y, p=0).x,
+            {"plain NumPy": [partial(plain_chartrand_yin, A, A @ x)]},
+            lambda found, x=x: bool(np.linalg.norm(found - x) < 1e-4 * np.linalg.norm(x)),
+        )
+
+
+def main(quick: bool, seed: int) -> None:
+    """Print the tables."""
+    harness.run("p = 0", nonconvex_cases(np.random.default_rng(seed)))
+    solvers = {"recover(p=0)": "p=0", "plain": plain_chartrand_yin}
+    rates = phase.sweep(
+        256, m=100, ks=[48, 52, 56], trials=50 if quick else 300, solver=solvers, rng=seed
+    )
+    for name in solvers:
+        print(f"{name} at 100x256, k = 48, 52, 56: {rates[name].success_rate[:, 0].round(2)}")
+    print("\n### l1 sweep on a 9 x 9 grid\n")
+    print(
+        "| n | trials | ours (s) | LARS (s) | ratio | outcomes that differ |\n" + "|---" * 6 + "|"
+    )
+    sweeps(200, 20)
+    if not quick:
+        sweeps(800, 2)
+    adaptive_savings(200 if quick else 400)

@@ -1,0 +1,152 @@
+"""Running trials on many cores or a cluster, once each."""
+
+import numbers
+import sys
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+from tqdm.auto import tqdm
+
+from sparsirls import ensembles
+from sparsirls.core import checks
+from sparsirls.core.arrays import Seed
+from sparsirls.phase import solvers
+from sparsirls.phase.store import Store
+from sparsirls.phase.trial import Experiment, Trial
+
+Coordinates = tuple[int, int, int]  # m, k and the trial's number
+
+
+class Runner:
+    """Gives the trials at any coordinates, from the store or by running them."""
+
+    def __init__(
+        self, experiment: Experiment, store: Store, parallel: joblib.Parallel, bar: Any
+    ) -> None:
+        self.experiment, self._store, self._parallel, self._bar = experiment, store, parallel, bar
+        self._known = {row[:4]: row for row in store.trials() if row.outcome != "error"}
+        self.errors: list[Trial] = []
+
+    def run(self, wanted: Iterable[Coordinates]) -> list[Trial]:
+        """Return the trials in the order asked for."""
+        wanted, names = list(dict.fromkeys(wanted)), self.experiment.solvers
+        missing = [at for at in wanted if any((name, *at) not in self._known for name in names)]
+        self._bar.total -= len(wanted) - len(missing)
+        # Mixing slow and quick problems keeps batches even, and the time left truthful.
+        order = np.random.default_rng(0).permutation(len(missing))
+        calls = (joblib.delayed(self.experiment.run)(*missing[i]) for i in order)
+        for trials in self._parallel(calls) if missing else ():
+            self._store.add(trials)
+            self._known.update((trial[:4], trial) for trial in trials)
+            self.errors += [trial for trial in trials if trial.outcome == "error"]
+            self._bar.update()
+        return [self._known[name, *at] for name in names for at in wanted]
+
+
+@contextmanager
+def runner(
+    n: int,
+    total: int,
+    *,
+    ensemble: Any,
+    solver: Any,
+    rng: Seed,
+    n_jobs: int,
+    store: str | Path | None,
+    law: Any = "gaussian",
+    snr_db: float | None = None,
+    tolerance: float | None = None,
+    scheduler: str | None = None,
+    progress: bool | None = None,
+) -> Iterator[Runner]:
+    """Check the options of `sweep` and `transition`, and open all that about ``total`` trials need."""
+    for name, value, known in (
+        ("ensemble", ensemble, ensembles.MATRICES),
+        ("law", law, ensembles.LAWS),
+    ):
+        if not callable(value):
+            checks.choice(name, value, known)
+    snr_db = None if snr_db is None else checks.number("snr_db", snr_db, -np.inf)
+    if tolerance is None:
+        tolerance = 1e-4 if snr_db is None else min(3 * 10 ** (-snr_db / 20), 0.5)
+    tolerance = checks.number("tolerance", tolerance, strict=True)
+    chosen = _solvers(solver, nonneg=law == "nonneg", noisy=snr_db is not None)
+
+    with ExitStack() as stack:
+        kept = stack.enter_context(closing(Store(store)))
+        seed = kept.settings().get("seed") if rng is None else rng
+        if not isinstance(seed, numbers.Integral):
+            seed = np.random.default_rng(seed).integers(2**62)
+        experiment = Experiment(
+            checks.count("n", n),
+            ensemble,
+            law,
+            snr_db,
+            tolerance,
+            chosen,
+            checks.count("rng", seed, 0),
+        )
+        experiment.problem(1, 1, 0)  # an ensemble that cannot have this n fails here, at once
+        kept.claim(experiment.settings())
+        if scheduler is not None:
+            stack.enter_context(_dask_client(scheduler))
+            stack.enter_context(joblib.parallel_config(backend="dask"))
+        parallel = stack.enter_context(joblib.Parallel(n_jobs, return_as="generator_unordered"))
+        shown = sys.stderr.isatty() if progress is None else progress
+        running = Runner(
+            experiment,
+            kept,
+            parallel,
+            stack.enter_context(tqdm(total=total, unit=" trials", disable=not shown)),
+        )
+        yield running
+    if running.errors:
+        first = running.errors[0]
+        warnings.warn(
+            f"{len(running.errors)} trials raised, and are left out of the rates. The first, by "
+            f"{first.solver} at m={first.m}, k={first.k}: {first.status}",
+            RuntimeWarning,
+            stacklevel=4,
+        )
+
+
+def _dask_client(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise ValueError("scheduler needs Dask: install sparsirls with its [dask] extra") from error
+    return Client(address, timeout=10)
+
+
+def _solvers(given: Any, *, nonneg: bool, noisy: bool) -> dict[str, solvers.Solver]:
+    if not isinstance(given, Mapping):
+        several = given if isinstance(given, list | tuple) else ["l1" if given is None else given]
+        given = {s if isinstance(s, str) else getattr(s, "__name__", "solver"): s for s in several}
+        if len(given) < len(several):
+            raise ValueError("two solvers have the same name; pass a dict from names to solvers")
+    if not given or not all(isinstance(s, str) or callable(s) for s in given.values()):
+        raise TypeError(
+            "solver must be a name or a function (A, y) -> x, or a list or dict of them"
+        )
+    return {
+        str(name): solvers.named(s, nonneg=nonneg, noisy=noisy) if isinstance(s, str) else s
+        for name, s in given.items()
+    }
+
+
+def fractions(name: str, values: Any) -> np.ndarray:
+    """Return ratios that lie above 0 and at most at 1."""
+    array = checks.finite_array(name, values).ravel()
+    if array.dtype.kind == "c" or array.min() <= 0 or array.max() > 1:
+        raise ValueError(f"{name} must lie above 0 and at most at 1")
+    return array
+
+
+def whole(share: float, total: int) -> int:
+    """Return a share of a count, rounded, and at least 1."""
+    return max(round(float(share) * total), 1)

@@ -1,0 +1,196 @@
+"""Checked data, in coordinates in which the predictors are well conditioned."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+
+from sparsirls.core import checks
+from sparsirls.core.arrays import Array
+from sparsirls.linalg import kernels
+from sparsirls.linalg.tall import Tall
+
+_COPY_UP_TO = 200_000  # entries of X
+_MAX_COLUMNS = 10_000
+
+
+@dataclass(frozen=True)
+class Design:
+    """The predictors as the solvers see them.
+
+    Attributes
+    ----------
+    X
+        A well-conditioned matrix with the same span as the predictors and the intercept.
+    to_coef
+        Takes its coefficients to the user's, with the intercept last if there is one.
+    given
+        The user's predictors.
+    weights
+        The case weights.
+    """
+
+    X: Tall
+    to_coef: Array
+    given: Any
+    weights: Array
+    names: list[str]
+    intercept: bool
+
+    @property
+    def size(self) -> float:
+        """The number of cases."""
+        return float(self.weights.sum())
+
+    def covariance(self, factor: kernels.Cholesky) -> Array:
+        """Return the inverse of a factored Gram matrix, for the user's coefficients."""
+        half = scipy.linalg.solve_triangular(
+            factor.L, self.to_coef.T, lower=True, check_finite=False
+        )
+        return kernels.adjoint_product(half, half)
+
+    def inverse_gram(self, weights: Array | float = 1.0) -> Array:
+        """Return `covariance` for the case weights times these."""
+        return self.covariance(kernels.damped_cholesky(self.X.gram(self.weights * weights)))
+
+
+def real_array(name: str, value: Any) -> Array:
+    """Return real numbers in double precision, naming a data frame's columns that are not."""
+    if hasattr(value, "to_numpy") and np.asarray(value).dtype == object:
+        try:
+            value = value.to_numpy(dtype=float, na_value=np.nan)
+        except (ValueError, TypeError) as error:
+            text = [
+                str(c) for c in getattr(value, "columns", []) if value[c].dtype.kind not in "biuf"
+            ]
+            raise TypeError(
+                f"{name} must hold numbers; encode {', '.join(text) or 'it'}, for instance with "
+                "pandas.get_dummies"
+            ) from error
+    array = checks.numeric(name, value)
+    if array.dtype.kind == "c":
+        raise TypeError(f"{name} must be real")
+    return checks.in_double(array)
+
+
+def per_case(name: str, value: Any, n: int) -> Array:
+    """Return one finite number for each of n cases."""
+    array = real_array(name, value)
+    if array.shape not in ((n,), (n, 1)):
+        raise ValueError(
+            f"{name} must have one value for each of the {n} cases, not shape {array.shape}"
+        )
+    checks.require_finite(name, array)
+    return np.ascontiguousarray(array.ravel())
+
+
+def case_weights(weights: Any, n: int) -> Array:
+    """Return the case weights, which are 1 by default."""
+    values = np.ones(n) if weights is None else per_case("weights", weights, n)
+    if weights is not None and (values.min() < 0 or not values.any()):
+        raise ValueError("weights must be at least 0, and not all zero")
+    return values
+
+
+def predictors(X: Any) -> Any:
+    """Return a contiguous 2-D array or a CSR array; a vector is one predictor."""
+    if hasattr(X, "tocsr"):
+        from scipy import sparse
+
+        return sparse.csr_array(X).astype(float, copy=False)
+    array = (
+        np.zeros(np.shape(X))
+        if np.ndim(X) == 2 and np.shape(X)[0] > np.shape(X)[1] == 0
+        else real_array("X", X)
+    )
+    if array.ndim not in (1, 2):
+        raise ValueError(f"X must have one row for each case, not shape {array.shape}")
+    array = array[:, None] if array.ndim == 1 else array
+    return array if array.flags.forc else np.ascontiguousarray(array)
+
+
+def prepare(X: Any, weights: Any, intercept: bool) -> Design:
+    """Check the predictors and choose coordinates. A column that repeats earlier ones is left out."""
+    checks.flags(intercept=intercept)
+    given = predictors(X)
+    n, p = given.shape
+    if p > _MAX_COLUMNS:
+        raise ValueError(
+            f"X has {p} columns, and the limit is {_MAX_COLUMNS}; see recover(lam=...)"
+        )
+    labels = getattr(X, "columns", [X.name] if getattr(X, "name", None) is not None else None)
+    names = [f"x{j}" for j in range(p)] if labels is None else [str(label) for label in labels]
+    counts, raw = case_weights(weights, n), Tall(given)
+    means = raw.raw_sums(counts) / counts.sum()
+    if not np.isfinite(means).all():
+        raise ValueError(
+            f"X has NaN or infinity in column {names[np.isfinite(means).argmin()]}; remove or replace it"
+        )
+
+    X = Tall(given, means if intercept else None)
+    to_coef = np.eye(X.shape[1])
+    if intercept:
+        to_coef[p, :p] = -means
+    if n * p <= _COPY_UP_TO or not _is_well_conditioned(X, counts):
+        X, change = (_orthonormal if X.dense or n * p <= _COPY_UP_TO else _independent)(X, counts)
+        to_coef = to_coef @ change
+    if not X.shape[1]:
+        raise ValueError("X has no non-zero column, so there is nothing to fit; try intercept=True")
+    return Design(X, to_coef, given, counts, names, bool(intercept))
+
+
+def _is_well_conditioned(X: Tall, counts: Array) -> bool:
+    for index, part in [X.sample] * (X.sample is not None) + [(slice(None), X)]:  # type: ignore[list-item]
+        factor = kernels.Cholesky.of(part.gram(counts[index]))
+        offsets = 0.0 if X.centre is None else np.append(X.centre, 0) ** 2 * counts[index].sum()
+        if factor.least_pivot > 1e-6 and (offsets <= 1e5 * factor.diagonal).all():
+            return True
+    return False
+
+
+def _orthonormal(X: Tall, counts: Array) -> tuple[Tall, Array]:
+    """Return an orthonormal basis by QR, and the change of coordinates."""
+    M, k = X.toarray(), X.shape[1]
+    roots = np.sqrt(counts / counts.max())[:, None]
+    weighted = M * roots
+    # The intercept goes first, so that it is never the one left out.
+    kept = np.roll(np.arange(k), X.centre is not None)
+    lengths = np.linalg.norm(weighted, axis=0)
+    offsets = 0.0 if X.centre is None else np.append(np.abs(X.centre), 0) * np.linalg.norm(roots)
+    floors = 1e-11 * lengths + 1e-14 * offsets
+    while True:
+        Q, R = scipy.linalg.qr(
+            weighted[:, kept], mode="economic", overwrite_a=True, check_finite=False
+        )
+        repeats = np.flatnonzero(np.abs(R.diagonal()) <= floors[kept[: len(R)]])
+        if not repeats.size and kept.size == len(R):
+            break
+        kept = np.delete(kept, repeats) if repeats.size else kept[: len(R)]
+    change = np.zeros((k, kept.size))
+    change[kept] = scipy.linalg.solve_triangular(R, np.eye(kept.size), check_finite=False)
+    return Tall(Q / roots if roots.all() else M @ change), change
+
+
+def _independent(X: Tall, counts: Array) -> tuple[Tall, Array]:
+    """Keep a sparse X sparse, and only leave out the columns that repeat others."""
+    gram, (_, k), p = X.gram(counts), X.shape, X.X.shape[1]
+    rounding = 0.0 if X.centre is None else 1e-3 * np.append(X.centre, 0) ** 2 * gram[-1, -1]
+    sizes = gram.diagonal() + rounding
+    pivots = kernels.damped_cholesky(gram, 1e-14 * sizes + 1e-300).L.diagonal() ** 2
+    kept = np.flatnonzero((pivots > 1e-10 * sizes + 1e-290) | (np.arange(k) == p))
+    slopes = kept[kept < p]
+    return Tall(X.X[:, slopes], None if X.centre is None else X.centre[slopes]), np.eye(k)[:, kept]
+
+
+def weighted_quantile(values: Array, weights: Array, q: float = 0.5) -> float:
+    """Return the quantile of the values repeated by their weights, averaging at a tie."""
+    if weights.min() == weights.max():
+        n = values.size
+        low, high = max(int(np.ceil(q * n)) - 1, 0), min(int(q * n), n - 1)
+        ranked = np.partition(values, high)
+        return float(ranked[high] if low == high else (ranked[:high].max() + ranked[high]) / 2)
+    order = np.argsort(values)
+    totals = np.cumsum(weights[order])
+    ends = np.searchsorted(totals, q * totals[-1] * np.array([1 - 1e-12, 1 + 1e-12]))
+    return float(values[order[np.minimum(ends, values.size - 1)]].mean())

@@ -1,0 +1,140 @@
+"""Links, and the distributions of generalised linear models."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from sparsirls.core.arrays import Array
+
+Map = Callable[[Array], Array]
+_EDGE = 1e-15  # how near a probability may come to 0 or 1
+
+
+class Link(NamedTuple):
+    """``eta = forward(mu)``, its inverse, and ``d mu / d eta`` given eta and mu."""
+
+    forward: Map
+    inverse: Map
+    slope: Callable[[Array, Array], Array]
+    saturates: bool = False  # mu nears the edge of its range only as eta grows without bound
+
+
+def _logistic(eta: Array) -> Array:
+    return 1 / (1 + np.exp(np.clip(-eta, -36, 700)))
+
+
+def _probit(eta: Array) -> Array:
+    return np.clip(special.ndtr(eta), _EDGE, 1 - _EDGE)
+
+
+def _cloglog(eta: Array) -> Array:
+    return np.clip(-np.expm1(-np.exp(np.minimum(eta, 5))), _EDGE, 1 - _EDGE)
+
+
+def _inverse_root(eta: Array) -> Array:
+    return eta**-0.5
+
+
+LINKS = {
+    "identity": Link(np.asarray, np.asarray, lambda eta, mu: np.ones_like(eta)),
+    "log": Link(np.log, np.exp, lambda eta, mu: mu, True),
+    "logit": Link(special.logit, _logistic, lambda eta, mu: mu * (1 - mu), True),
+    "probit": Link(
+        special.ndtri,
+        _probit,
+        lambda eta, mu: np.exp(-np.minimum(eta**2, 64) / 2) / math.sqrt(2 * math.pi),
+        True,
+    ),
+    "cloglog": Link(
+        lambda mu: np.log(-np.log1p(-mu)), _cloglog, lambda eta, mu: (mu - 1) * np.log1p(-mu), True
+    ),
+    "inverse": Link(np.reciprocal, np.reciprocal, lambda eta, mu: -(mu**2)),
+    "inverse_squared": Link(lambda mu: mu**-2, _inverse_root, lambda eta, mu: -(mu**3) / 2),
+    "sqrt": Link(np.sqrt, np.square, lambda eta, mu: 2 * eta),
+}
+
+
+class Family(NamedTuple):
+    """A distribution for y with mean mu.
+
+    ``loss`` is half the unit deviance, plus any term in y alone that makes it cheaper.
+    ``log_density`` takes y, mu, the dispersion and the number of binomial trials.
+    """
+
+    links: tuple[str, ...]  # the first is canonical
+    bounds: tuple[float, float]
+    variance: Map
+    loss: Callable[[Array, Array], Array]
+    log_density: Callable[[Array, Array, float, Array], Array]
+    fixed_dispersion: bool = False
+
+
+def _binomial_loss(y: Array, mu: Array) -> Array:
+    return -y * np.log(mu) - (1 - y) * np.log(1 - mu)
+
+
+def _binomial_density(y: Array, mu: Array, _: float, trials: Array) -> Array:
+    density = -trials * _binomial_loss(y, mu)
+    if np.ndim(trials) == 0:
+        return density
+    return density - np.log1p(trials) - special.betaln(trials * y + 1, trials * (1 - y) + 1)
+
+
+def _log_factorial(y: Array) -> Array:
+    counts = y.astype(int) if y.max() < y.size else None
+    if counts is not None and np.array_equal(counts, y):  # a table is ten times faster
+        return special.gammaln(np.arange(counts.max() + 1) + 1)[counts]
+    return special.gammaln(y + 1)
+
+
+def _gamma_density(y: Array, mu: Array, dispersion: float, _: Array) -> Array:
+    ratio = y / (mu * dispersion)
+    return np.log(ratio) / dispersion - ratio - np.log(y) - special.gammaln(1 / dispersion)
+
+
+FAMILIES = {
+    "gaussian": Family(
+        ("identity", "log", "inverse"),
+        (-math.inf, math.inf),
+        np.ones_like,
+        lambda y, mu: (y - mu) ** 2 / 2,
+        lambda y, mu, dispersion, _: (
+            -((y - mu) ** 2 / dispersion + math.log(2 * math.pi * dispersion)) / 2
+        ),
+    ),
+    "binomial": Family(
+        ("logit", "probit", "cloglog", "log", "identity"),
+        (0, 1),
+        lambda mu: mu * (1 - mu),
+        _binomial_loss,
+        _binomial_density,
+        fixed_dispersion=True,
+    ),
+    "poisson": Family(
+        ("log", "identity", "sqrt"),
+        (0, math.inf),
+        np.asarray,
+        lambda y, mu: mu - y * np.log(mu),
+        lambda y, mu, *_: y * np.log(mu) - mu - _log_factorial(y),
+        fixed_dispersion=True,
+    ),
+    "gamma": Family(
+        ("inverse", "log", "identity"),
+        (0, math.inf),
+        np.square,
+        lambda y, mu: y / mu - np.log(y / mu) - 1,
+        _gamma_density,
+    ),
+    "inverse_gaussian": Family(
+        ("inverse_squared", "inverse", "log", "identity"),
+        (0, math.inf),
+        lambda mu: mu**3,
+        lambda y, mu: (y - mu) ** 2 / (2 * y * mu**2),
+        lambda y, mu, dispersion, _: (
+            -((y - mu) ** 2 / (dispersion * y * mu**2) + np.log(2 * np.pi * dispersion * y**3)) / 2
+        ),
+    ),
+}

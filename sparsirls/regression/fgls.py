@@ -1,0 +1,125 @@
+"""Feasible generalised least squares: estimate the errors' structure, reweight, and repeat."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sparsirls.core import checks
+from sparsirls.core.arrays import TINY, Array, inner, norm
+from sparsirls.core.driver import State, States, drive
+from sparsirls.core.result import Status
+from sparsirls.linalg import kernels
+from sparsirls.linalg.tall import Stepper, Tall
+from sparsirls.linalg.threads import threads_for
+from sparsirls.regression.design import Design, per_case, prepare
+from sparsirls.regression.families import FAMILIES
+from sparsirls.regression.fit import Fit, announced, linear_fit
+from sparsirls.regression.glm import Likelihood, maximise
+from sparsirls.regression.newton import is_stationary, least_squares
+
+
+def fgls(
+    X: Any,
+    y: Any,
+    errors: str = "unequal",
+    *,
+    variance: Any = None,
+    weights: Any = None,
+    intercept: bool = False,
+    tol: float = 1e-8,
+    max_iter: int = 500,
+) -> Fit:
+    """Fit a line whose errors have unequal variances, or follow one another.
+
+    Parameters
+    ----------
+    errors
+        "unequal": the log of the variance is linear in ``variance``, fitted by maximum likelihood
+        (Harvey). "ar1": each error is rho times the one before plus noise, so the rows must be in
+        order of time (Prais and Winsten, iterated).
+    variance
+        The predictors of the log variance, to which a constant is added. X by default.
+
+    Returns
+    -------
+    Fit
+        With ``variance_coef`` (the constant last) and the inverse variances as ``weights``, or
+        with ``rho``.
+    """
+    checks.choice("errors", errors, ["unequal", "ar1"])
+    if errors == "ar1" and (variance is not None or weights is not None):
+        raise ValueError("errors='ar1' takes neither variance nor weights")
+    with threads_for(math.prod(np.shape(X))):
+        design = prepare(X, weights, intercept)
+        y = per_case("y", y, design.weights.size)
+        model = _Serial(design, y)
+        if errors == "unequal":
+            model = _Unequal(
+                design, y, prepare(X if variance is None else variance, design.weights, True)
+            )  # type: ignore[assignment]
+        run = drive(
+            _alternate(model, design, y, checks.number("tol", tol, 0, 1, strict=True)),
+            checks.count("max_iter", max_iter),
+        )
+        X_, y_, w = model.whitened(y - design.X.times(run.last.x))
+        freedom = design.size - design.X.shape[1]
+        spread = inner(w, (y_ - X_.times(run.last.x)) ** 2) / freedom if freedom > 0 else math.nan
+        covariance = spread * design.covariance(kernels.damped_cholesky(X_.gram(w)))
+        fit = linear_fit(
+            f"generalised least squares ({errors})", design, run, y, covariance, **model.findings
+        )
+    return announced(replace(fit, weights=model.precisions))
+
+
+class _Serial:
+    precisions: Array | None = None
+
+    def __init__(self, design: Design, y: Array) -> None:
+        self.y, X = y, design.X
+        self.columns = X.toarray() if X.dense else X.X
+        # A sparse X stays so: its centring is folded into the coefficients instead.
+        self.centre = None if X.dense else X.centre
+        self.findings: dict[str, Any] = {}
+
+    def whitened(self, residuals: Array) -> tuple[Tall, Array, Array]:
+        rho = inner(residuals[1:], residuals[:-1]) / (norm(residuals[:-1]) ** 2 + TINY)
+        self.findings["rho"] = rho = min(max(rho, -0.9999), 0.9999)
+        n = residuals.size
+        # Scaled so that a constant column stays constant; the weights undo that for row 0.
+        main = np.append(1.0, np.full(n - 1, 1 / (1 - rho)))
+        filter_ = sparse.diags_array(
+            [main, np.full(n - 1, -rho / (1 - rho))], offsets=[0, -1], format="csr"
+        )
+        weights = np.append(1 - rho**2, np.full(n - 1, (1 - rho) ** 2))
+        return Tall(filter_ @ self.columns, self.centre), filter_ @ self.y, weights
+
+
+class _Unequal(_Serial):
+    def __init__(self, design: Design, y: Array, of_variance: Design) -> None:
+        self.design, self.y, self.of_variance, self.findings = design, y, of_variance, {}
+
+    def whitened(self, residuals: Array) -> tuple[Tall, Array, Array]:
+        counts, squares = self.design.weights, residuals**2
+        squares += 1e-14 * squares.mean() + TINY
+        run, _ = maximise(
+            self.of_variance, Likelihood(FAMILIES["gamma"], "log", squares, counts), 1e-10, 200
+        )
+        self.findings["variance_coef"] = self.of_variance.to_coef @ run.last.x
+        self.precisions = np.exp(-self.of_variance.X.times(run.last.x))
+        return self.design.X, self.y, counts * self.precisions
+
+
+def _alternate(model: _Serial, design: Design, y: Array, tol: float) -> States:
+    b = least_squares(design.X, y, design.weights)
+    while True:
+        X, y_, weights = model.whitened(y - design.X.times(b))
+        fitted = X.times(b)
+        pull = weights * (y_ - fitted)
+        step, _, gain = Stepper(X).step(pull, weights)
+        state = State(b, 0.0, inner(pull, y_ - fitted), "fgls")
+        done = is_stationary(gain, pull, weights, fitted, tol)
+        yield state.ending(Status.CONVERGED, "The gradient vanishes.") if done else state
+        b = b + step

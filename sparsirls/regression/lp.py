@@ -1,0 +1,222 @@
+"""Fits that minimise a power of the residuals, and quantile regression."""
+
+import math
+from dataclasses import replace
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from sparsirls.core import checks
+from sparsirls.core.arrays import TINY, Array, inner
+from sparsirls.core.driver import State, States, as_subtask, drive
+from sparsirls.core.penalties import ClippedPower, Power
+from sparsirls.core.result import Status
+from sparsirls.linalg.tall import Stepper, Tall
+from sparsirls.linalg.threads import threads_for
+from sparsirls.regression.design import Design, per_case, prepare, weighted_quantile
+from sparsirls.regression.exact import fit_minimax, fit_quantile
+from sparsirls.regression.fit import Fit, announced, linear_fit
+from sparsirls.regression.newton import Terms, least_squares, newton
+
+
+def lp(
+    X: Any,
+    y: Any,
+    p: float = 1.0,
+    *,
+    delta: float | None = None,
+    weights: Any = None,
+    intercept: bool = False,
+    tol: float = 1e-9,
+    max_iter: int = 1000,
+) -> Fit:
+    """Minimise ``sum |y - X coef|^p``.
+
+    Parameters
+    ----------
+    p
+        Any positive number, or infinity for the largest residual. 1 and infinity end at the
+        certified optimum. Below 1 the answer is a local minimum, no worse than that of p = 1.
+    delta
+        For 1 <= p < 2, use the classical weights ``max(delta, |r|)^(p - 2)``. At p = 1 that is
+        Huber's fit with threshold delta.
+
+    Returns
+    -------
+    Fit
+        With ``objective``. Standard errors assume independent errors of one distribution, and
+        exist for p = 1 and for 1.5 < p < infinity.
+
+    Examples
+    --------
+    >>> lp([1, 2, 3, 4], [2, 4, 60, 8]).coef.round(12)
+    array([2.])
+    """
+    p = math.inf if p == math.inf else checks.number("p", p, strict=True)
+    if delta is not None and not 1 <= p < 2:
+        raise ValueError(f"delta smooths the loss for 1 <= p < 2, and has no meaning at p = {p:g}")
+    delta = 0.0 if delta is None else checks.number("delta", delta, strict=True)
+    with threads_for(math.prod(np.shape(X))):
+        design = prepare(X, weights, intercept)
+        y = per_case("y", y, design.weights.size)
+        tol = checks.number("tol", tol, 0, 1, strict=True)
+        run = drive(
+            fit_power(design.X, y, design.weights, p, tol, delta),
+            checks.count("max_iter", max_iter),
+        )
+        residuals = y - design.X.times(run.last.x)
+        sizes, counts = np.abs(residuals), design.weights
+        with np.errstate(over="ignore"):
+            objective = (
+                sizes[counts > 0].max()
+                if p == math.inf
+                else inner(counts, ClippedPower(p, delta).value(sizes) if delta else sizes**p)
+            )
+        variance = (
+            _quantile_variance(design, residuals, 0.5)
+            if p == 1
+            else _power_variance(design, sizes, p)
+        )
+        covariance = variance * design.inverse_gram() if math.isfinite(variance) else None
+        final_weights = ClippedPower(p, delta).weights(sizes) if delta else None
+        fit = linear_fit(
+            f"l{p:g} fit", design, run, y, covariance, final_weights, objective=float(objective)
+        )
+    return announced(_refined(fit, design, y) if p == 2 else fit)
+
+
+def quantile(
+    X: Any,
+    y: Any,
+    q: float = 0.5,
+    *,
+    weights: Any = None,
+    intercept: bool = False,
+    tol: float = 1e-9,
+    max_iter: int = 1000,
+) -> Fit:
+    """Fit the q-th quantile of y, to the certified optimum.
+
+    Returns
+    -------
+    Fit
+        With ``objective``, the sum of ``r (q - (r < 0))``. Standard errors assume independent
+        errors of one distribution.
+    """
+    q = checks.number("q", q, 0, 1, strict=True)
+    with threads_for(math.prod(np.shape(X))):
+        design = prepare(X, weights, intercept)
+        y = per_case("y", y, design.weights.size)
+        tol = checks.number("tol", tol, 0, 1, strict=True)
+        run = drive(
+            fit_quantile(design.X, y, design.weights, q, tol), checks.count("max_iter", max_iter)
+        )
+        variance = _quantile_variance(design, y - design.X.times(run.last.x), q)
+        fit = linear_fit(
+            f"quantile {q:g}",
+            design,
+            run,
+            y,
+            variance * design.inverse_gram(),
+            objective=run.last.objective,
+        )
+    return announced(fit)
+
+
+def fit_power(X: Tall, y: Array, counts: Array, p: float, tol: float, delta: float = 0.0) -> States:
+    """Choose the iteration for p."""
+    if p == math.inf:
+        return fit_minimax(X, y, counts, tol)
+    if p == 1 and not delta:
+        return fit_quantile(X, y, counts, 0.5, tol)
+    return _concave(X, y, counts, p, tol) if p < 1 else _smooth(X, y, counts, p, tol, delta)
+
+
+def _smooth(X: Tall, y: Array, counts: Array, p: float, tol: float, delta: float) -> States:
+    """Go from least squares to p by stages: of p itself above 2, of the smoothing below."""
+    b, used = least_squares(X, y, counts), counts > 0
+    stage_p, eps, stepper = 2.0, math.inf, Stepper(X)
+    while True:
+        sizes = np.abs(y - X.times(b)) * used
+        unit, floor = float(sizes.max()), 1e-13 * float(np.abs(y).max())
+        if p == 2 or unit <= floor:
+            yield State(b, 0.0, inner(counts, sizes**2), "least squares").ending(
+                Status.CONVERGED, "Solved directly."
+            )
+        stage_p = min(2 * stage_p, p)
+        last_eps = delta or (1e-9 * weighted_quantile(sizes, counts) + floor if p < 2 else 0.0)
+        eps = max(min(eps, unit) / 10, last_eps) if p < 2 else 0.0
+        final = stage_p == p and eps == last_eps
+        penalty = (ClippedPower if delta else Power)(stage_p, eps / unit)
+
+        def loss(fitted: Array, penalty: Power = penalty, unit: float = unit) -> Terms:
+            r = (y - fitted) * used / unit
+            t = np.abs(r)
+            w = counts * penalty.weights(t)
+            share = t > penalty.eps if delta else t * t / (t * t + penalty.eps**2 + TINY)
+            # A floor on the curvature keeps the step bounded where the loss is flat or straight.
+            curvature = w * np.maximum(1 + (penalty.p - 2) * share, 1e-4) + 1e-14 * (p > 2) * counts
+            return Terms(
+                inner(counts, penalty.value(t)) / penalty.p, w * r / unit, curvature / unit**2
+            )
+
+        last = yield from as_subtask(
+            newton(stepper, loss, b, 10 * tol if final else 0.01), lambda s: s._replace(eps=eps)
+        )  # noqa: B023
+        b = last.x
+        if final:
+            yield last._replace(eps=eps)
+            return
+
+
+def _concave(X: Tall, y: Array, counts: Array, p: float, tol: float) -> States:
+    """Reweight least absolute deviations. Each answer passes through k cases: a local minimum."""
+    slopes, ends, eps = counts, [], math.nan
+    for _ in range(12):
+        last = yield from as_subtask(fit_quantile(X, y, slopes, 0.5, tol), lambda state: state)
+        sizes = np.abs(y - X.times(last.x))
+        sizes[sizes < 1e-12 * np.abs(y).max()] = 0
+        if last.status is Status.CONVERGED:
+            ends.append(State(last.x, 0.0, inner(counts, sizes**p), "reweighted l1"))
+        eps = inner(counts, sizes) / counts.sum() if math.isnan(eps) else eps / 3
+        if eps == 0:
+            break
+        slopes = counts * (1 + sizes / eps) ** (p - 1)
+    if ends:
+        best = min(ends, key=lambda state: state.objective)
+        yield best.ending(
+            Status.CONVERGED, "The fit passes exactly through some cases: a local minimum."
+        )
+
+
+def _quantile_variance(design: Design, residuals: Array, q: float) -> float:
+    """Return ``q (1 - q) / density^2``, with Hall and Sheather's window for the density."""
+    normal = NormalDist()
+    z = normal.inv_cdf(q)
+    half = (1.96**2 * 1.5 * normal.pdf(z) ** 2 / (2 * z * z + 1) / design.size) ** (1 / 3)
+    low, high = max(q - half, q / 100), min(q + half, 1 - (1 - q) / 100)
+    rise = weighted_quantile(residuals, design.weights, high) - weighted_quantile(
+        residuals, design.weights, low
+    )
+    return q * (1 - q) * (rise / (high - low)) ** 2 if design.size > design.X.shape[1] else math.nan
+
+
+def _power_variance(design: Design, sizes: Array, p: float) -> float:
+    counts, freedom = design.weights, design.size - design.X.shape[1]
+    if not 1.5 < p < math.inf or freedom <= 0:
+        return math.nan
+    unit = float((sizes * (counts > 0)).max()) + TINY
+    t = np.clip(sizes / unit, 1e-8 * (p < 2), 1)
+    curvature = (p - 1) * inner(counts, t ** (p - 2)) / design.size
+    return unit**2 * inner(counts, t ** (2 * p - 2)) / freedom / (curvature**2 + TINY)
+
+
+def _refined(fit: Fit, design: Design, y: Array) -> Fit:
+    """Correct a small least-squares fit for the rounding in the change of coordinates."""
+    if not isinstance(design.given, np.ndarray) or design.given is design.X.X or y.size > 20_000:
+        return fit
+    residuals = y - design.given.astype(np.longdouble) @ fit.coef - fit.intercept
+    change = design.to_coef @ least_squares(design.X, residuals.astype(float), design.weights)
+    shift = float(change[-1]) if design.intercept else 0.0
+    return replace(fit, coef=fit.coef + change[: fit.coef.size], intercept=fit.intercept + shift)

@@ -1,0 +1,98 @@
+"""Damped Newton's method for a loss that is a sum over the cases.
+
+Each step is a least-squares solve whose weights are the loss's curvature.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from sparsirls.core.arrays import ROUNDING, TINY, Array, inner, norm
+from sparsirls.core.driver import State, States
+from sparsirls.core.result import Status
+from sparsirls.linalg.tall import Stepper, Tall
+
+METHOD = "Newton"
+
+
+class Terms(NamedTuple):
+    """A loss at some fitted values: its sum, minus its slopes, and its curvatures."""
+
+    value: float
+    pull: Array
+    weights: Array
+
+
+Loss = Callable[[Array], Terms]
+
+
+def least_squares(X: Tall, y: Array, weights: Array) -> Array:
+    """Return the weighted least-squares coefficients."""
+    stepper = Stepper(X)
+    stepper.sampling = False
+    b, fitted, _ = stepper.step(weights * y, weights)
+    return b + stepper.step(weights * (y - fitted), weights, reuse=True)[0]
+
+
+def is_stationary(gain: float, pull: Array, weights: Array, fitted: Array, tol: float) -> bool:
+    """Say whether the gradient, in the metric of the weights, is negligible beside its terms."""
+    total = float(weights.sum()) + TINY
+    typical = float(np.abs(pull).sum()) ** 2 / total
+    if gain > 1e-6 * typical and gain > 1e-20 * total * float(np.abs(fitted).max()) ** 2:
+        return False
+    rounding = (20 * ROUNDING) ** 2 * float(np.einsum("i,i,i", weights, fitted, fitted))
+    return gain <= tol**2 * typical + rounding
+
+
+def newton(
+    stepper: Stepper,
+    loss: Loss,
+    b: Array,
+    tol: float,
+    diverges: Callable[[Array, Array], str | None] = lambda step, image: None,
+) -> States:
+    """Yield the iterates from b. ``diverges`` may name why a step could go on for ever."""
+    fitted = stepper.X.times(b)
+    terms, reuse = loss(fitted), False
+    while True:
+        step, image, gain = stepper.step(terms.pull, terms.weights, reuse=reuse)
+        state = State(b, 0.0, terms.value, METHOD)
+        if reason := diverges(step, image):
+            yield state.ending(Status.UNBOUNDED, reason)
+        if not stepper.sampling and is_stationary(gain, terms.pull, terms.weights, fitted, tol):
+            yield state._replace(x=b + step).ending(Status.CONVERGED, "The gradient vanishes.")
+        yield state
+        # Near the end the weights have settled, so one full Gram matrix serves to the last.
+        size = math.sqrt(gain * terms.weights.sum()) / (np.abs(terms.pull).sum() + TINY)
+        reuse = stepper.X.sample is not None and size < 0.02
+        if stepper.sampling and size < 1e-4:
+            stepper.sampling = reuse = False
+        elif not stepper.sampling:
+            reuse = reuse and size < 1e-4
+        length, trial = _line_search(loss, fitted, image, terms, gain)
+        if length * norm(step) <= ROUNDING * norm(b):
+            yield state.ending(
+                Status.STALLED, "No step lowers the loss; the optimum may lie on a boundary."
+            )
+        b, fitted, terms = b + length * step, fitted + length * image, trial
+
+
+def _line_search(
+    loss: Loss, fitted: Array, image: Array, here: Terms, gain: float
+) -> tuple[float, Terms]:
+    """Find a length at which the loss is no higher, and its slope has mostly levelled out."""
+    low, high, length, best = 0.0, math.inf, 1.0, (0.0, here)
+    for _ in range(60):
+        with np.errstate(all="ignore"):
+            trial = loss(fitted + image if length == 1 else fitted + length * image)
+            slope = inner(trial.pull, image) / (gain + TINY)  # 1 at the start, 0 at the minimum
+        if trial.value <= here.value + 1e-13 * abs(here.value) + TINY and slope > -0.4:
+            best, low = (length, trial), length
+            if slope < 0.6:
+                break
+        else:
+            high = length
+        length = 3 * low if high == math.inf else (low + high) / 2 if low else high / 3
+    return best

@@ -1,0 +1,137 @@
+"""M-estimates with a scale that is re-estimated at each step, as R's ``rlm`` computes them."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sparsirls.core import checks
+from sparsirls.core.arrays import TINY, Array, inner
+from sparsirls.core.driver import State, States, drive
+from sparsirls.core.penalties import ROBUST, RobustWeights
+from sparsirls.core.result import Status
+from sparsirls.linalg.tall import Stepper
+from sparsirls.linalg.threads import threads_for
+from sparsirls.regression.design import Design, per_case, prepare, weighted_quantile
+from sparsirls.regression.fit import Fit, announced, linear_fit
+from sparsirls.regression.newton import is_stationary, least_squares
+
+METHOD = "irls"
+
+
+def robust(
+    X: Any,
+    y: Any,
+    loss: str = "huber",
+    *,
+    weights: Any = None,
+    intercept: bool = False,
+    tol: float = 1e-8,
+    max_iter: int = 1000,
+) -> Fit:
+    """Fit a line that outliers in y cannot drag away.
+
+    Parameters
+    ----------
+    loss
+        "huber", "bisquare", "hampel", "andrews" or "cauchy". All but Huber's can have several
+        minima; the run starts from least squares.
+
+    Returns
+    -------
+    Fit
+        With ``scale``, the median absolute residual over 0.6745. Small ``weights`` mark outliers.
+
+    Examples
+    --------
+    >>> fit = robust([1, 2, 3, 4, 5, 6, 7], [2, 4, 6, 8, 99, 12, 14])
+    >>> fit.coef.round(6), fit.weights.round(6)
+    (array([2.]), array([1., 1., 1., 1., 0., 1., 1.]))
+    """
+    weigh = ROBUST[checks.choice("loss", loss, ROBUST)]
+    with threads_for(math.prod(np.shape(X))):
+        design = prepare(X, weights, intercept)
+        y = per_case("y", y, design.weights.size)
+        run = drive(
+            _reweight(design, y, weigh, checks.number("tol", tol, 0, 1, strict=True)),
+            checks.count("max_iter", max_iter),
+        )
+        fitted, scale = design.X.times(run.last.x), run.last.eps
+        sizes = np.abs(y - fitted) / (scale or 1e3 * _rounding(design, y))
+        variance = (
+            scale**2 * variance_factor(weigh, sizes, design.weights, design.X.shape[1])
+            if scale
+            else 0.0
+        )
+        covariance = variance * design.inverse_gram()
+        fit = linear_fit(
+            f"robust ({loss})", design, run, y, covariance, weigh(sizes), fitted=fitted, scale=scale
+        )
+    return announced(fit)
+
+
+def mad_scale(sizes: Array, weights: Array) -> float:
+    """Return the median absolute residual, scaled to be the standard deviation of normal ones."""
+    return weighted_quantile(sizes, weights) / 0.6745
+
+
+def variance_factor(weigh: RobustWeights, sizes: Array, counts: Array, k: int) -> float:
+    """Return Huber's estimate of the variance over ``scale^2 (X^T X)^-1``, for k parameters."""
+    n, scores = float(counts.sum()), sizes * weigh(sizes)
+    slopes = ((sizes + 1e-7) * weigh(sizes + 1e-7) - scores) / 1e-7
+    mean = inner(counts, slopes) / n
+    if n <= k or mean <= 0:
+        return math.nan
+    correction = 1 + k / (n - 1) * (inner(counts, slopes**2) / n / mean**2 - 1)
+    return correction**2 * inner(counts, scores**2) / (n - k) / mean**2
+
+
+def _rounding(design: Design, y: Array) -> float:
+    """Return the size below which a residual is zero."""
+    stride = y.size // 1000 + 1
+    return 1e-14 * (float(np.median(np.abs(y[::stride]))) or float(np.abs(y).max())) + TINY
+
+
+def _reweight(design: Design, y: Array, weigh: RobustWeights, tol: float) -> States:
+    X, counts, stepper = design.X, design.weights, Stepper(design.X)
+    b, zero, image = least_squares(X, y, counts), _rounding(design, y), None
+    for iteration in range(1, 10**9):
+        # Adding up steps would keep the rounding errors of a start that an outlier threw far.
+        fitted = X.times(b) if image is None or iteration % 4 == 0 else fitted + image  # noqa: F821
+        residuals = y - fitted
+        sizes = np.abs(residuals)
+        scale = mad_scale(sizes, counts)
+        state = State(b, scale, math.nan, METHOD)
+        if scale <= zero:
+            yield state._replace(eps=0.0).ending(Status.CONVERGED, _EXACT)
+        weights = counts * weigh(sizes / scale)
+        pull = weights * residuals
+        step, image, gain = stepper.step(pull, weights, reuse=stepper.sampling and iteration > 3)
+        done = is_stationary(gain, pull, weights, fitted, tol)
+        if (done or iteration % 16 == 0) and (
+            exact := _through_most(design, y, sizes, zero)
+        ) is not None:
+            yield State(exact, 0.0, math.nan, METHOD).ending(Status.CONVERGED, _EXACT)
+        yield state.ending(Status.CONVERGED, "The gradient vanishes.") if done else state
+        b = b + step
+
+
+_EXACT = "Most cases lie exactly on the fit, so the scale is zero."
+
+
+def _through_most(design: Design, y: Array, sizes: Array, zero: float) -> Array | None:
+    """Return a fit that most cases lie on exactly, if the nearest half of them points to one."""
+    (n, k), stride = design.X.shape, max(y.size // (100 * design.X.shape[1] + 2000), 1)
+    index = np.arange(0, n, stride)
+    X, counts, near = design.X.rows(index), design.weights[index], sizes[index]
+    share = min(0.5 + (k + 1) / (2 * max(counts.sum(), 1)), 1.0)
+    for _ in range(3):
+        half = near <= weighted_quantile(near, counts, share - 1e-9)
+        b = least_squares(X, y[index], counts * half)
+        near = np.abs(y[index] - X.times(b))
+    if (
+        weighted_quantile(near, counts, share - 1e-9) > 100 * zero
+        or np.linalg.matrix_rank(X.rows(np.flatnonzero(half)).toarray()) < k
+    ):
+        return None
+    return b if mad_scale(np.abs(y - design.X.times(b)), design.weights) <= 100 * zero else None

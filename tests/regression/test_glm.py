@@ -1,0 +1,106 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+
+from sparsirls import ConvergenceWarning, Status
+from sparsirls.regression import glm
+from sparsirls.regression.families import FAMILIES
+
+PEER_LINKS = {"cloglog": "CLogLog", "inverse": "InversePower"}
+
+
+def camel(name):
+    return name.title().replace("_", "")
+
+
+@pytest.mark.filterwarnings("ignore:The .* link function does not respect")
+@pytest.mark.parametrize("n", [300, 70_000])
+@pytest.mark.parametrize(
+    ("family", "link"), [(f, link) for f in FAMILIES for link in FAMILIES[f].links]
+)
+def test_matches_statsmodels(family, link, n):
+    rng = np.random.default_rng(0)
+    X, counts = rng.uniform(-1, 1, (n, 3)), rng.integers(1, 4, n)
+    peer_family = getattr(sm.families, camel(family))(
+        getattr(sm.families.links, PEER_LINKS.get(link, camel(link)))()
+    )
+    offset = 0.02 * rng.random(n)
+    mu = 0.4 + X @ [0.1, -0.05, 0.02]
+    y = {
+        "gaussian": mu + 0.05 * rng.standard_normal(n),
+        "binomial": rng.binomial(1, mu),
+        "poisson": rng.poisson(10 * mu),
+        "gamma": rng.gamma(5, mu / 5),
+        "inverse_gaussian": rng.wald(mu, 5),
+    }[family]
+    peer = sm.GLM(
+        y, sm.add_constant(X, prepend=False), peer_family, offset, freq_weights=counts
+    ).fit(tol=1e-13, tol_criterion="params")
+    fit = glm(X, y, family, link, weights=counts, offset=offset, intercept=True)
+    assert [*fit.coef, fit.intercept] == pytest.approx(peer.params, abs=1e-7)
+    assert [*fit.stderr, fit.intercept_stderr] == pytest.approx(
+        peer.bse, rel=1e-6 if n < 1000 else 1e-4
+    )
+    assert fit.deviance == pytest.approx(peer.deviance)
+    assert fit.loglik == pytest.approx(peer.llf, rel=1e-4)
+    assert fit.predict(X, offset) == pytest.approx(peer.fittedvalues, rel=1e-6)
+
+
+def test_log_binomial_on_which_plain_irls_cycles(published):
+    columns, deaths, answer = published("glm2_heart")
+    patients = columns[:, 0]
+    X = np.column_stack([factor == level for factor in columns[:, 1:].T for level in (2, 3)])
+    for y, options in [
+        (deaths, {"trials": patients}),
+        (np.column_stack([deaths, patients - deaths]), {}),
+        (deaths / patients, {"weights": patients}),
+    ]:
+        fit = glm(X, y, link="log", intercept=True, **options)
+        assert fit.loglik == pytest.approx(answer["loglik"], abs=1e-4)
+        assert fit.deviance == pytest.approx(answer["deviance_by_our_newton"])
+
+
+@pytest.mark.parametrize("n", [60, 100_000])
+@pytest.mark.parametrize("kind", ["complete", "quasi", "probit", "poisson"])
+def test_separation_is_named(kind, n):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"age": rng.normal(50, 10, n), "noise": rng.random(n), "dose": np.arange(n) % 4.0}
+    )
+    y = frame.dose > 1
+    if kind != "complete":
+        frame["dose"] = frame.dose == 3
+        y = (rng.random(n) < 0.5) & ~frame.dose
+    with pytest.warns(ConvergenceWarning, match="Separation: dose can"):
+        fit = glm(
+            frame,
+            y,
+            "poisson" if kind == "poisson" else "binomial",
+            "probit" if kind == "probit" else None,
+            intercept=True,
+        )
+    assert fit.status is Status.UNBOUNDED
+
+
+def test_a_steep_but_finite_fit_is_not_separation():
+    x = np.linspace(-100, 100, 201)
+    y = x > 0
+    y[[99, 102]] = True, False
+    assert glm(x, y, intercept=True).converged
+
+
+@pytest.mark.parametrize(
+    ("y", "options", "words"),
+    [
+        ([1, 2, 1], {}, "labels 0 and 1"),
+        ([1, -2, 1], {"family": "poisson"}, "cannot be negative"),
+        ([1, 0, 1], {"family": "gamma"}, "positive"),
+        ([1, 5, 1], {"trials": 3}, "more successes than trials"),
+        ([1, 0, 1], {"link": "sqrt"}, "link, for binomial"),
+        ([1, 0], {}, "one value for each of the 3"),
+    ],
+)
+def test_bad_responses_are_named(y, options, words):
+    with pytest.raises(ValueError, match=words):
+        glm([1, 2, 3], y, **options)
