@@ -20,7 +20,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 Solve = Callable[[], Any]
-PATIENCE = 6  # a peer gets this many times our time, or a second if that is longer
+PATIENCE = 12  # a peer gets this many times our time, but between 1 and 12 seconds
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def _race(case: Case) -> tuple[float, bool, list[str]]:
     ours, answer = best_time(case.ours)
     if not case.accurate(answer):
         raise SystemExit(f"{case.name}: our answer misses the accuracy")
-    fastest, finished, cells = max(1.0, PATIENCE * ours), False, []
+    fastest, finished, cells = max(1.0, min(PATIENCE * ours, 12.0)), False, []
     for configurations in case.peers.values():
         times = []
         for solve in configurations:

@@ -1,6 +1,7 @@
 """Sweeps, the adaptive transition, and p = 0 beside the plain Chartrand-Yin iteration."""
 
 import time
+import warnings
 from collections.abc import Iterator
 from functools import partial
 
@@ -19,7 +20,8 @@ def lars_trial(n: int, m: int, k: int, trial: int) -> bool:
     """Run LARS on the problem that a sweep with seed 0 draws."""
     rng = np.random.default_rng([0, n, m, k, trial])
     A, x = ensembles.gaussian(m, n, rng=rng), ensembles.sparse_signal(n, k, rng=rng)
-    return bool(np.linalg.norm(peers.lars(A, A @ x) - x) <= 1e-4 * np.linalg.norm(x))
+    with warnings.catch_warnings(action="ignore"):
+        return bool(np.linalg.norm(peers.lars(A, A @ x) - x) <= 1e-4 * np.linalg.norm(x))
 
 
 def sweeps(n: int, trials: int) -> None:

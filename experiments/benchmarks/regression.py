@@ -31,15 +31,37 @@ def case(
     name: str,
     ours: harness.Solve,
     objective: Callable[[Any], float],
-    slack: float = 1e-8,
     **peers: Any,
 ) -> harness.Case:
-    """Accept whatever comes within ``slack`` of our objective."""
+    """Accept whatever comes within 1e-8 of our objective."""
     least = objective(ours())
     listed = {peer: peers.get(peer.replace("-", "_"), []) for peer in PEERS}
-    return harness.Case(
-        name, ours, listed, lambda fit: objective(fit) <= least + slack * abs(least)
-    )
+    return harness.Case(name, ours, listed, lambda fit: objective(fit) <= least + 1e-8 * abs(least))
+
+
+def huber_case(X: Array, y: Array, with_ones: Array) -> harness.Case:
+    """scikit-learn estimates its scale another way, so it is held to its own objective."""
+    ours = partial(regression.robust, X, y, intercept=True)
+    settled = linear_model.HuberRegressor(alpha=0, tol=1e-9, max_iter=1000).fit(X, y)
+    reference = ours()
+
+    def accurate(fit: Any) -> bool:
+        best, threshold = reference, 1.345 * reference.scale
+        if hasattr(fit, "coef_"):
+            best, threshold = settled, 1.35 * settled.scale_
+        found, least = (
+            special.huber(threshold, y - with_ones @ coefficients(f)).sum() for f in (fit, best)
+        )
+        return bool(found <= least * (1 + 1e-8))
+
+    peers = dict.fromkeys(PEERS, ()) | {
+        "scikit-learn": [
+            partial(linear_model.HuberRegressor(alpha=0, tol=tol).fit, X, y)
+            for tol in (1e-4 * len(y), 1e-5 * len(y), 1e-5)
+        ],
+        "statsmodels": [lambda: sm.RLM(y, with_ones).fit()],
+    }
+    return harness.Case("Huber", ours, peers, accurate)
 
 
 def cases(n: int, k: int, rng: np.random.Generator) -> Iterator[harness.Case]:
@@ -62,16 +84,7 @@ def cases(n: int, k: int, rng: np.random.Generator) -> Iterator[harness.Case]:
                 for tol in (1e-5, 1e-6, 1e-7)
             ],
         )
-    # scikit-learn estimates its scale another way, so Huber fits are compared less closely.
-    threshold = 1.345 * regression.robust(X, y, intercept=True).scale
-    yield case(
-        "Huber",
-        partial(regression.robust, X, y, intercept=True),
-        lambda fit: special.huber(threshold, y - predictor(fit)).sum(),
-        1e-3,
-        scikit_learn=[partial(linear_model.HuberRegressor(alpha=0, tol=1e-3).fit, X, y)],
-        statsmodels=[lambda: sm.RLM(y, with_ones).fit()],
-    )
+    yield huber_case(X, y, with_ones)
     newton = {"solver": "newton-cholesky"}
     for family, response, cumulant, estimator in (
         (

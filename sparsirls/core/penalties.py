@@ -59,9 +59,9 @@ def _hampel(t: Array) -> Array:
 
 
 ROBUST: dict[str, RobustWeights] = {
-    "huber": lambda t: 1.345 * ClippedPower(1, 1.345).weights(t),
+    "huber": lambda t: 1.345 / np.maximum(t, 1.345),
     "bisquare": lambda t: np.maximum(1 - (t / 4.685) ** 2, 0) ** 2,
     "hampel": _hampel,
     "andrews": lambda t: np.sinc(np.minimum(t / (1.339 * np.pi), 1)) * (t < 1.339 * np.pi),
-    "cauchy": lambda t: 2.385**2 * Power(0, 2.385).weights(t),
+    "cauchy": lambda t: 1 / (1 + (t / 2.385) ** 2),
 }

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from sparsirls.core.arrays import Array, inner
+from sparsirls.core.arrays import TINY, Array, inner
 from sparsirls.linalg import kernels
+from sparsirls.linalg.threads import threads_for
 
 _BLOCK = 60_000  # entries weighted at a time, so that they stay in cache
 
@@ -41,17 +42,27 @@ class Tall:
     def gram(self, weights: Array) -> Array:
         """Return the lower triangle of the weighted Gram matrix."""
         (n, k), p = self.shape, self.X.shape[1]
-        result = np.zeros((k, k), order="F")
+        result, sums = np.zeros((k, k), order="F"), np.zeros(p)
         if self.dense:
-            height = max(_BLOCK // max(p, 1), 256)
-            for start in range(0, n, height):
-                rows = slice(start, start + height)
-                result[:p, :p] += kernels.gram(self.X[rows] * np.sqrt(weights[rows, None]))
+            even, height = weights.min() == weights.max() == 1, max(_BLOCK // max(p, 1), 256)
+            with threads_for(height * p):
+                for rows in (slice(start, start + height) for start in range(0, n, height)):
+                    roots = np.sqrt(weights[rows])
+                    block = (
+                        self.X[rows]
+                        if even and self.X.flags.c_contiguous
+                        else self.X[rows] * roots[:, None]
+                    )
+                    result[:p, :p] += kernels.gram(block)
+                    if self.centre is not None:
+                        sums += kernels.adjoint_product(block, roots)
         else:
             result[:p, :p] = (self.X.T @ self.X.multiply(weights[:, None])).toarray()
+            sums = self.raw_sums(weights)
         if self.centre is not None:
-            result[p] = self.transposed_times(weights)
-            half = np.outer(self.centre, result[p, :p] + result[p, p] * self.centre / 2)
+            result[p, p] = total = weights.sum()
+            result[p, :p] = sums - total * self.centre
+            half = np.outer(self.centre, sums - total * self.centre / 2)
             result[:p, :p] -= half + half.T
         return result
 
@@ -84,8 +95,8 @@ class Tall:
 class Stepper:
     """Solves ``X^T W X step = X^T u`` for weights that change little from call to call.
 
-    On a large X it takes the Gram matrix from a sample of the rows. The length of the step is
-    still exact, and the sample is given up if it proves a poor likeness.
+    On a large X it takes the Gram matrix from a sample of the rows, until that proves a poor
+    likeness or is switched off.
     """
 
     def __init__(self, X: Tall) -> None:
@@ -93,8 +104,8 @@ class Stepper:
         self.sampling = X.sample is not None
         self.factor: kernels.Cholesky | None = None
 
-    def step(self, u: Array, weights: Array, *, reuse: bool = False) -> tuple[Array, Array, float]:
-        """Return the step, X times it, and ``u^T X step``. ``reuse`` keeps the last Gram matrix."""
+    def solve(self, u: Array, weights: Array, *, reuse: bool = False) -> tuple[Array, float]:
+        """Return the step and ``u^T X step``. ``reuse`` keeps the last Gram matrix."""
         X = self.X
         if self.factor is None or not reuse:
             index, sample = X.sample if self.sampling and X.sample else (slice(None), X)
@@ -102,12 +113,10 @@ class Stepper:
             self.factor = kernels.damped_cholesky(gram)
         gradient = X.transposed_times(u)
         step = self.factor.solve(gradient)
-        image, gain = X.times(step), inner(gradient, step)
-        if not (self.sampling and gain > 0):
-            return step, image, gain
-        length = gain / float(np.einsum("i,i,i", weights, image, image))
-        if not 0.7 < length < 1.4:
-            self.sampling = False
-            return self.step(u, weights)
-        image *= length
-        return length * step, image, length * gain
+        return step, inner(gradient, step)
+
+    def best_length(self, image: Array, gain: float, weights: Array) -> float:
+        """Return the exact length for a step from an inexact Gram matrix, given X times it."""
+        length = gain / (float(np.einsum("i,i,i", weights, image, image)) + TINY)
+        self.sampling &= 0.7 < length < 1.4
+        return length

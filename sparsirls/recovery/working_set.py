@@ -24,7 +24,6 @@ from sparsirls.recovery.problem import Problem, WorkingSet
 
 METHOD = "working set"
 _JOINING = 0.2  # at most, of the equations that the staying columns leave spare
-_PATIENCE = 3  # iterations in which eps does not fall by a fifth
 
 
 def search(problem: Problem, start: Array | None) -> Generator[State, None, Fit | None]:
@@ -59,7 +58,7 @@ def search(problem: Problem, start: Array | None) -> Generator[State, None, Fit 
     all_of_y = A.adjoint(y)
     correlations = all_of_y if start is None else A.adjoint(residual)
     least_eps, idle = math.inf, 0
-    while idle < _PATIENCE:
+    while idle < (2 if A.can_be_array and model.p == 1 else 4):
         if misfit <= exact:
             return exact_fit(working, x[working.rows])
         # A fit absorbs part of whatever it leaves out; this undoes that shrinkage.

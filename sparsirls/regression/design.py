@@ -1,6 +1,7 @@
 """Checked data, in coordinates in which the predictors are well conditioned."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -50,9 +51,14 @@ class Design:
         )
         return kernels.adjoint_product(half, half)
 
-    def inverse_gram(self, weights: Array | float = 1.0) -> Array:
-        """Return `covariance` for the case weights times these."""
-        return self.covariance(kernels.damped_cholesky(self.X.gram(self.weights * weights)))
+    @cached_property
+    def factor(self) -> kernels.Cholesky:
+        """The factored Gram matrix under the case weights."""
+        return kernels.damped_cholesky(self.X.gram(self.weights))
+
+    def inverse_gram(self) -> Array:
+        """Return `covariance` under the case weights."""
+        return self.covariance(self.factor)
 
 
 def real_array(name: str, value: Any) -> Array:

@@ -73,6 +73,8 @@ class Family(NamedTuple):
 
 
 def _binomial_loss(y: Array, mu: Array) -> Array:
+    if ((y == 0) | (y == 1)).all():  # labels need only one logarithm
+        return -np.log(np.abs(mu + (y - 1)))
     return -y * np.log(mu) - (1 - y) * np.log(1 - mu)
 
 

@@ -118,7 +118,8 @@ def _alternate(model: _Serial, design: Design, y: Array, tol: float) -> States:
         X, y_, weights = model.whitened(y - design.X.times(b))
         fitted = X.times(b)
         pull = weights * (y_ - fitted)
-        step, _, gain = Stepper(X).step(pull, weights)
+        step = least_squares(X, y_ - fitted, weights)
+        gain = inner(pull, X.times(step))
         state = State(b, 0.0, inner(pull, y_ - fitted), "fgls")
         done = is_stationary(gain, pull, weights, fitted, tol)
         yield state.ending(Status.CONVERGED, "The gradient vanishes.") if done else state

@@ -12,6 +12,7 @@ import numpy as np
 from sparsirls.core.arrays import ROUNDING, TINY, Array, inner, norm
 from sparsirls.core.driver import State, States
 from sparsirls.core.result import Status
+from sparsirls.linalg import kernels
 from sparsirls.linalg.tall import Stepper, Tall
 
 METHOD = "Newton"
@@ -30,10 +31,9 @@ Loss = Callable[[Array], Terms]
 
 def least_squares(X: Tall, y: Array, weights: Array) -> Array:
     """Return the weighted least-squares coefficients."""
-    stepper = Stepper(X)
-    stepper.sampling = False
-    b, fitted, _ = stepper.step(weights * y, weights)
-    return b + stepper.step(weights * (y - fitted), weights, reuse=True)[0]
+    factor = kernels.damped_cholesky(X.gram(weights))
+    b = factor.solve(X.transposed_times(weights * y))
+    return b + factor.solve(X.transposed_times(weights * (y - X.times(b))))
 
 
 def is_stationary(gain: float, pull: Array, weights: Array, fitted: Array, tol: float) -> bool:
@@ -57,25 +57,28 @@ def newton(
     fitted = stepper.X.times(b)
     terms, reuse = loss(fitted), False
     while True:
-        step, image, gain = stepper.step(terms.pull, terms.weights, reuse=reuse)
+        step, gain = stepper.solve(terms.pull, terms.weights, reuse=reuse)
         state = State(b, 0.0, terms.value, METHOD)
+        image = stepper.X.times(step)
         if reason := diverges(step, image):
             yield state.ending(Status.UNBOUNDED, reason)
-        if not stepper.sampling and is_stationary(gain, terms.pull, terms.weights, fitted, tol):
+        # The last step is taken too, so it is what remains after it that must be within tol.
+        allowed = max(tol, min(100 * tol, 1e-6)) if reuse else tol
+        if not stepper.sampling and is_stationary(gain, terms.pull, terms.weights, fitted, allowed):
             yield state._replace(x=b + step).ending(Status.CONVERGED, "The gradient vanishes.")
         yield state
+        if stepper.sampling:
+            length = stepper.best_length(image, gain, terms.weights)
+            step, image, gain = length * step, length * image, length * gain
         # Near the end the weights have settled, so one full Gram matrix serves to the last.
         size = math.sqrt(gain * terms.weights.sum()) / (np.abs(terms.pull).sum() + TINY)
-        reuse = stepper.X.sample is not None and size < 0.02
-        if stepper.sampling and size < 1e-4:
+        reuse = stepper.X.sample is not None and size < (0.1 if stepper.sampling else 1e-3)
+        if stepper.sampling and size < 1e-2:
             stepper.sampling = reuse = False
-        elif not stepper.sampling:
-            reuse = reuse and size < 1e-4
         length, trial = _line_search(loss, fitted, image, terms, gain)
         if length * norm(step) <= ROUNDING * norm(b):
-            yield state.ending(
-                Status.STALLED, "No step lowers the loss; the optimum may lie on a boundary."
-            )
+            message = "No step lowers the loss; the optimum may lie on a boundary."
+            yield state.ending(Status.STALLED, message)
         b, fitted, terms = b + length * step, fitted + length * image, trial
 
 

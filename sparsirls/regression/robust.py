@@ -1,5 +1,6 @@
 """M-estimates with a scale that is re-estimated at each step, as R's ``rlm`` computes them."""
 
+import itertools
 import math
 from typing import Any
 
@@ -77,8 +78,7 @@ def mad_scale(sizes: Array, weights: Array) -> float:
 
 def variance_factor(weigh: RobustWeights, sizes: Array, counts: Array, k: int) -> float:
     """Return Huber's estimate of the variance over ``scale^2 (X^T X)^-1``, for k parameters."""
-    n, scores = float(counts.sum()), sizes * weigh(sizes)
-    slopes = ((sizes + 1e-7) * weigh(sizes + 1e-7) - scores) / 1e-7
+    n, (scores, slopes) = float(counts.sum()), _slopes(weigh, sizes)
     mean = inner(counts, slopes) / n
     if n <= k or mean <= 0:
         return math.nan
@@ -94,10 +94,13 @@ def _rounding(design: Design, y: Array) -> float:
 
 def _reweight(design: Design, y: Array, weigh: RobustWeights, tol: float) -> States:
     X, counts, stepper = design.X, design.weights, Stepper(design.X)
-    b, zero, image = least_squares(X, y, counts), _rounding(design, y), None
-    for iteration in range(1, 10**9):
-        # Adding up steps would keep the rounding errors of a start that an outlier threw far.
-        fitted = X.times(b) if image is None or iteration % 4 == 0 else fitted + image  # noqa: F821
+    stepper.sampling, stepper.factor = False, design.factor
+    b, zero = stepper.solve(counts * y, counts, reuse=True)[0], _rounding(design, y)
+    fitted = X.times(b)
+    # With many cases the weights barely change the Gram matrix, and steps fall short by a
+    # known factor. With few, the path decides the minimum, so it is kept as it is in R.
+    many = y.size >= 50 * X.shape[1] + 200
+    for iteration in itertools.count(1):
         residuals = y - fitted
         sizes = np.abs(residuals)
         scale = mad_scale(sizes, counts)
@@ -105,15 +108,38 @@ def _reweight(design: Design, y: Array, weigh: RobustWeights, tol: float) -> Sta
         if scale <= zero:
             yield state._replace(eps=0.0).ending(Status.CONVERGED, _EXACT)
         weights = counts * weigh(sizes / scale)
-        pull = weights * residuals
-        step, image, gain = stepper.step(pull, weights, reuse=stepper.sampling and iteration > 3)
-        done = is_stationary(gain, pull, weights, fitted, tol)
-        if (done or iteration % 16 == 0) and (
-            exact := _through_most(design, y, sizes, zero)
-        ) is not None:
-            yield State(exact, 0.0, math.nan, METHOD).ending(Status.CONVERGED, _EXACT)
-        yield state.ending(Status.CONVERGED, "The gradient vanishes.") if done else state
+        pull, quick = weights * residuals, many and iteration < 12
+        step, gain = stepper.solve(pull, weights, reuse=quick)
+        image = X.times(step)
+        if quick:
+            length = stepper.best_length(image, gain, weights) * _shortfall(
+                weigh, sizes[:: y.size // 2000 + 1] / scale
+            )
+            step, image, gain = length * step, length * image, length * gain
+        done = is_stationary(gain, pull, weights, fitted, 10 * tol if quick else tol)
         b = b + step
+        if (done and not many) or iteration % 16 == 0:
+            exact = _through_most(design, y, sizes, zero)
+            if exact is not None:
+                yield State(exact, 0.0, math.nan, METHOD).ending(Status.CONVERGED, _EXACT)
+        yield (
+            state._replace(x=b).ending(Status.CONVERGED, "The gradient vanishes.")
+            if done
+            else state
+        )
+        # Adding up large steps would keep the rounding errors of a start thrown far by an outlier.
+        fitted = fitted + image if gain < scale**2 * y.size else X.times(b)
+
+
+def _slopes(weigh: RobustWeights, sizes: Array) -> tuple[Array, Array]:
+    """Return the loss's first and second derivatives."""
+    first, nudged = sizes * weigh(sizes), sizes + 1e-7
+    return first, (nudged * weigh(nudged) - first) / 1e-7
+
+
+def _shortfall(weigh: RobustWeights, sizes: Array) -> float:
+    """Return how much longer Newton's step is; under twice as long still lowers the loss."""
+    return min(float(weigh(sizes).sum() / max(_slopes(weigh, sizes)[1].sum(), TINY)), 1.8)
 
 
 _EXACT = "Most cases lie exactly on the fit, so the scale is zero."

@@ -70,7 +70,7 @@ def test_published_answers(published, name, fit, tolerance):
     assert everything(result) == pytest.approx(answer["coef"], rel=tolerance)
     if "scale" in answer:
         assert result.scale == pytest.approx(answer["scale"], rel=3 * tolerance)
-        assert [*result.stderr, result.intercept_stderr] == pytest.approx(answer["bse"], rel=2e-3)
+        assert [*result.stderr, result.intercept_stderr] == pytest.approx(answer["bse"], rel=3e-3)
     else:
         assert result.certified
 

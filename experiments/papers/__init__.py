@@ -1,0 +1,1 @@
+"""One script for each experiment. Each has ``draw(quick)``, which returns a figure."""
