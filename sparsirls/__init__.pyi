@@ -1,4 +1,4 @@
-from . import diagnostics, ensembles, operators, phase, plotting, regression, schedules
+from . import diagnostics, ensembles, imaging, operators, phase, plotting, regression, schedules
 from .core.driver import State
 from .core.result import ConvergenceWarning, History, Result, Status
 from .regression.median import geometric_median
@@ -16,6 +16,7 @@ __all__ = [
     "diagnostics",
     "ensembles",
     "geometric_median",
+    "imaging",
     "irls",
     "phase",
     "regression",

@@ -22,7 +22,17 @@ from sparsirls.core import checks
 from sparsirls.core.arrays import Array
 from sparsirls.core.penalties import ClippedPower, Power
 
-__all__ = ["DDFG", "ChartrandYin", "FallingP", "Fixed", "Kummerle", "LaiXuYin", "Schedule", "Step"]
+__all__ = [
+    "DDFG",
+    "ChartrandYin",
+    "FallingP",
+    "Fixed",
+    "Geometric",
+    "Kummerle",
+    "LaiXuYin",
+    "Schedule",
+    "Step",
+]
 
 
 class Step(NamedTuple):
@@ -195,6 +205,36 @@ class Kummerle(_FromEps0):
 
     def penalty(self, p: float, eps: float) -> Power:
         return ClippedPower(p, eps)
+
+
+@dataclass(frozen=True)
+class Geometric(Schedule):
+    """Multiply eps by ``factor``, but keep it above ``floor`` times the m-th largest magnitude.
+
+    For a compressible signal eps thus settles at the level of what m measurements cannot
+    resolve, and for a sparse one it falls to zero. ``start`` is a share of the first scale.
+    """
+
+    factor: float = 0.5
+    floor: float = 0.1
+    start: float = 0.3
+
+    def __post_init__(self) -> None:
+        checks.number("factor", self.factor, 0, 1, strict=True)
+        checks.number("floor", self.floor)
+        checks.number("start", self.start, strict=True)
+
+    def _least(self, step: Step) -> float:
+        return self.floor * step.largest(min(step.equations, step.magnitudes.size * 3 // 4) + 1)
+
+    def first_eps(self, scale: float) -> float:
+        return self.start * scale
+
+    def next_eps(self, step: Step) -> float:
+        return min(step.eps, max(self.factor * step.eps, self._least(step)))
+
+    def is_last(self, step: Step) -> bool:
+        return self._least(step) > 0.98 * step.eps
 
 
 @dataclass(frozen=True)

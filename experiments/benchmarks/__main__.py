@@ -7,7 +7,7 @@ import platform
 import click
 from threadpoolctl import threadpool_info
 
-SUITES = ["dense", "operators", "noisy", "phase", "regression"]
+SUITES = ["dense", "operators", "noisy", "phase", "imaging", "regression"]
 
 
 @click.command()

@@ -34,5 +34,6 @@ def draw(quick: bool) -> Figure:
     middle.set(xlabel="iteration", ylabel="ratio of successive errors", title="p = 1")
     curves = {f"p = {p}": run(p)[0] for p in (1, 0.8, 0.6, 0.56)}
     curves["ten steps at 1, then 0.5"] = run(1, FallingP(rule, to=0.5))[0]
-    plotting.convergence(curves, "l1 error", right).set_title("smaller p")
+    plotting.convergence(curves, "l1 error", right).set(title="smaller p", xlim=(0, 200))
+    right.legend(loc="upper right", frameon=False)
     return figure

@@ -21,7 +21,7 @@ class Power:
     eps: float = 0.0
 
     def _smoothed(self, t: Array) -> Array:
-        return np.sqrt(t * t + max(self.eps, TINY) ** 2)
+        return np.sqrt(t * t + float(max(self.eps, TINY)) ** 2)
 
     def value(self, t: Array) -> Array:
         """Return the penalty of each magnitude."""

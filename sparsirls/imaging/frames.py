@@ -1,0 +1,197 @@
+"""Linear maps L whose coefficients a prior holds to be sparse.
+
+A signal has shape ``(channels, *shape)``, and its coefficients ``(bands, channels, *grid)``.
+"""
+
+import abc
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pywt
+import scipy.fft
+
+from sparsirls.core.arrays import Array, in_precision_of
+from sparsirls.operators import Operator
+
+
+class Frame(abc.ABC):
+    """The map L, its adjoint, and what a preconditioner needs to know of ``L^H W L``."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.shape = shape
+        self.axes = tuple(range(-len(shape), 0))
+
+    @abc.abstractmethod
+    def analyse(self, x: Array) -> Array:
+        """Return ``L x``."""
+
+    @abc.abstractmethod
+    def synthesise(self, coefficients: Array) -> Array:
+        """Return ``L^H c``."""
+
+    @property
+    @abc.abstractmethod
+    def responses(self) -> Array:
+        """Each band's squared gain at each frequency, if L commuted with shifts."""
+
+    def diagonal(self, weights: Array) -> Array:
+        """Return the diagonal of ``L^H W L``, or its mean."""
+        return np.asarray(weights.mean() * self.responses.sum(axis=0).mean())
+
+
+class Stencil(Frame):
+    """Small filters, applied wherever they fit inside the signal."""
+
+    def __init__(self, shape: tuple[int, ...], filters: Array) -> None:
+        super().__init__(shape)
+        self._filters, size = filters, filters.shape[1:]
+        self._grid = tuple(n - s + 1 for n, s in zip(shape, size, strict=True))
+        used = filters.any(axis=0)
+        self._taps = filters[:, used]
+        self._windows: list[Any] = [
+            (..., *(slice(i, i + n) for i, n in zip(corner, self._grid, strict=True)))
+            for corner in np.argwhere(used)
+        ]
+
+    @staticmethod
+    def _mix(matrix: Array, stack: Array) -> Array:
+        flat = stack.view(stack.real.dtype).reshape(len(stack), -1)
+        return (
+            (in_precision_of(stack, matrix) @ flat).view(stack.dtype).reshape(-1, *stack.shape[1:])
+        )
+
+    def _gather(self, stack: Array) -> Array:
+        x = np.zeros((stack.shape[1], *self.shape), stack.dtype)
+        for window, layer in zip(self._windows, stack, strict=True):
+            x[window] += layer
+        return x
+
+    def analyse(self, x: Array) -> Array:
+        return self._mix(self._taps, np.stack([x[window] for window in self._windows]))
+
+    def synthesise(self, coefficients: Array) -> Array:
+        return self._gather(self._mix(self._taps.T, coefficients))
+
+    @functools.cached_property
+    def responses(self) -> Array:
+        spectra = (scipy.fft.fftn(f.astype(np.float32), self.shape) for f in self._filters)
+        return np.array([np.abs(spectrum) ** 2 for spectrum in spectra])
+
+    def diagonal(self, weights: Array) -> Array:
+        each = np.broadcast_to(weights, (len(self._taps), *weights.shape[1:])).copy()
+        return self._gather(self._mix(self._taps.T**2, each))
+
+
+def differences(shape: tuple[int, ...]) -> Frame:
+    """Return forward differences along each axis that is longer than 1."""
+    size, origin = [min(n, 2) for n in shape], (0,) * len(shape)
+    steps = [unit for unit, n in zip(np.eye(len(shape), dtype=int), shape, strict=True) if n > 1]
+    filters = np.zeros((len(steps), *size))
+    for f, unit in zip(filters, steps, strict=True):
+        f[origin], f[tuple(unit)] = -1, 1
+    return _Padded(Stencil(tuple(n + (n > 1) for n in shape), filters), shape)
+
+
+class _Padded(Frame):
+    """A stencil on a signal whose far edges are repeated, so that no pair of samples is missed."""
+
+    def __init__(self, inner: Stencil, shape: tuple[int, ...]) -> None:
+        super().__init__(shape)
+        self._inner, self._plain = inner, Stencil(shape, inner._filters)
+
+    def analyse(self, x: Array) -> Array:
+        return self._inner.analyse(
+            np.pad(x, [(0, 0), *((0, int(n > 1)) for n in self.shape)], "edge")
+        )
+
+    def _fold(self, x: Array) -> Array:
+        for axis, n in enumerate(self.shape, 1):
+            lines = np.moveaxis(x, axis, 0)
+            lines[n - 1] += lines[n:].sum(axis=0)
+            x = np.moveaxis(lines[:n], 0, axis)
+        return x
+
+    def synthesise(self, coefficients: Array) -> Array:
+        return self._fold(self._inner.synthesise(coefficients))
+
+    @property
+    def responses(self) -> Array:
+        return self._plain.responses
+
+    def diagonal(self, weights: Array) -> Array:
+        return self._fold(self._inner.diagonal(weights))
+
+
+def _outer(factors: Sequence[Array]) -> Array:
+    return functools.reduce(np.multiply.outer, factors)
+
+
+def patches(shape: tuple[int, ...], size: int) -> Frame:
+    """Return the cosine transform of every patch, without its mean."""
+    bases = [scipy.fft.dct(np.eye(min(size, n)), norm="ortho", axis=0) for n in shape]
+    return Stencil(shape, np.array([_outer(rows) for rows in itertools.product(*bases)][1:]))
+
+
+class Undecimated(Frame):
+    """The detail bands of the stationary wavelet transform, by FFT."""
+
+    def __init__(self, shape: tuple[int, ...], wavelet: str, level: int) -> None:
+        super().__init__(shape)
+        taps = np.array(pywt.Wavelet(wavelet).filter_bank[:2]) / np.sqrt(2)
+        coarse, bands = np.ones(shape, complex), []
+        for j in range(level):
+            turns = (np.outer(np.arange(taps.shape[1]), 2**j * np.fft.fftfreq(n)) for n in shape)
+            pairs = [taps @ np.exp(-2j * np.pi * turn) for turn in turns]
+            coarse, *details = (coarse * _outer(gains) for gains in itertools.product(*pairs))
+            bands += details
+        self._gains = np.array(bands)[:, None]
+
+    def _inverse(self, spectrum: Array, like: Array) -> Array:
+        result = scipy.fft.ifftn(spectrum, axes=self.axes, overwrite_x=True)
+        return result if like.dtype.kind == "c" else result.real.copy()
+
+    def analyse(self, x: Array) -> Array:
+        return self._inverse(in_precision_of(x, self._gains) * scipy.fft.fftn(x, axes=self.axes), x)
+
+    def synthesise(self, coefficients: Array) -> Array:
+        spectra = scipy.fft.fftn(coefficients, axes=self.axes)
+        spectra *= self._gains.conj()
+        return self._inverse(spectra.sum(axis=0), coefficients)
+
+    @functools.cached_property
+    def responses(self) -> Array:
+        return np.abs(self._gains[:, 0]) ** 2
+
+
+class FromOperator(Frame):
+    """Any operator on the flattened signal, less the coefficients that are left ``free``."""
+
+    def __init__(
+        self, shape: tuple[int, ...], operator: Operator, free: Array | None = None
+    ) -> None:
+        super().__init__(shape)
+        self._operator, self._free = operator, free
+        self._grid = shape if operator.shape[0] == operator.shape[1] else operator.shape[:1]
+        self._real = True
+
+    def analyse(self, x: Array) -> Array:
+        self._real = x.dtype.kind != "c"
+        coefficients = in_precision_of(x, self._operator.apply(x.reshape(len(x), -1)))
+        if self._free is not None:
+            coefficients[:, self._free] = 0
+        return coefficients.reshape(1, len(x), *self._grid)
+
+    def synthesise(self, coefficients: Array) -> Array:
+        x = self._operator.apply_adjoint(coefficients.reshape(coefficients.shape[1], -1))
+        return in_precision_of(coefficients, x.real if self._real else x).reshape(-1, *self.shape)
+
+    @functools.cached_property
+    def responses(self) -> Array:
+        impulse = np.zeros(self.shape)
+        impulse[tuple(n // 2 for n in self.shape)] = 1
+        echo = self._operator.apply_adjoint(self._operator.apply(impulse.ravel()))
+        gains = np.abs(scipy.fft.fftn(echo.reshape(self.shape)))
+        return (gains + 1e-3 * gains.mean())[None]
