@@ -1,4 +1,14 @@
-from . import diagnostics, ensembles, imaging, operators, phase, plotting, regression, schedules
+from . import (
+    diagnostics,
+    ensembles,
+    estimators,
+    imaging,
+    operators,
+    phase,
+    plotting,
+    regression,
+    schedules,
+)
 from .core.driver import State
 from .core.result import ConvergenceWarning, History, Result, Status
 from .regression.median import geometric_median
@@ -15,6 +25,7 @@ __all__ = [
     "Status",
     "diagnostics",
     "ensembles",
+    "estimators",
     "geometric_median",
     "imaging",
     "irls",

@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
 
 from sparsirls.core.arrays import Array
 
@@ -119,3 +120,37 @@ def residuals(
         ax.legend(frameon=False)
     ax.set(xlabel="fitted value", ylabel="residual")
     return ax
+
+
+def comparison(
+    zero_filled: Array, result: Array, truth: Array | None = None, *, dimensions: int = 2
+) -> Figure:
+    """Return a figure of zero filling and the result, between the truth and the error if known.
+
+    ``dimensions`` does not count colour. A volume is shown by its middle slice.
+    """
+    panels = {"zero filling": zero_filled, "result": result}
+    if truth is not None:
+        panels = {"truth": truth, **panels, "error": np.abs(result - truth)}
+    panels = {name: np.abs(v) if v.dtype.kind == "c" else v for name, v in panels.items()}
+    if dimensions == 1:
+        figure, axes = plt.subplots(
+            len(panels), sharex=True, sharey=True, figsize=(9, 7), layout="constrained"
+        )
+        for ax, (name, values) in zip(axes, panels.items(), strict=True):
+            _axes(ax).plot(values, linewidth=0.7)
+            ax.set_ylabel(name)
+        axes[-1].set_xlabel("sample")
+        return figure
+    middle = tuple(n // 2 for n in result.shape[: dimensions - 2])
+    reference = panels.get("truth", panels["result"])[middle]
+    low, high = min(reference.min(), 0), np.quantile(reference, 0.999) or reference.max() or 1
+    figure, axes = plt.subplots(
+        1, len(panels), figsize=(4.5 * len(panels), 4.8), layout="constrained"
+    )
+    for ax, (name, values) in zip(axes, panels.items(), strict=True):
+        shown = 5 * values[middle] if name == "error" else values[middle] - low
+        ax.imshow(np.clip(shown / (high - low), 0, 1), cmap="gray", vmin=0, vmax=1)
+        ax.set_title("error, times 5" if name == "error" else name)
+        ax.set_axis_off()
+    return figure

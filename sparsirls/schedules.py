@@ -213,19 +213,24 @@ class Geometric(Schedule):
 
     For a compressible signal eps thus settles at the level of what m measurements cannot
     resolve, and for a sparse one it falls to zero. ``start`` is a share of the first scale.
+    eps also stays above ``grain`` times the median magnitude, which is a noise floor.
     """
 
     factor: float = 0.5
     floor: float = 0.1
     start: float = 0.3
+    grain: float = 0.0
 
     def __post_init__(self) -> None:
         checks.number("factor", self.factor, 0, 1, strict=True)
         checks.number("floor", self.floor)
+        checks.number("grain", self.grain)
         checks.number("start", self.start, strict=True)
 
     def _least(self, step: Step) -> float:
-        return self.floor * step.largest(min(step.equations, step.magnitudes.size * 3 // 4) + 1)
+        size = step.magnitudes.size
+        unresolved = step.largest(min(step.equations, size * 3 // 4) + 1)
+        return max(self.floor * unresolved, self.grain and self.grain * step.largest(size // 2 + 1))
 
     def first_eps(self, scale: float) -> float:
         return self.start * scale

@@ -5,14 +5,16 @@ from pathlib import Path
 
 import click
 
-from sparsirls.cli.common import OUTPUT, finish
+from sparsirls.cli import common
+from sparsirls.cli.common import OUTPUT
 
 
 @click.command()
 @click.option("-o", "--output", type=OUTPUT, default="demo.png", show_default=True)
 @click.option("--measurements", type=click.IntRange(1, 1024), default=400, show_default=True)
 @click.option("--seed", default=0, show_default=True)
-def demo(output: Path, measurements: int, seed: int) -> None:
+@common.json_option
+def demo(output: Path, measurements: int, seed: int, as_json: bool) -> None:
     """Recover an ECG of 1024 samples from fewer random measurements.
 
     \b
@@ -23,30 +25,32 @@ def demo(output: Path, measurements: int, seed: int) -> None:
     import numpy as np
     import pywt.data
 
-    from sparsirls import plotting, recover
-    from sparsirls.io.output import atomically, check_destination
+    from sparsirls import ensembles, operators, plotting, recover
+    from sparsirls.io.output import FIGURES, check_destination, write_figure
 
-    check_destination(output, [".png", ".pdf", ".svg"])
+    check_destination(output, FIGURES)
     ecg = pywt.data.ecg().astype(float)
-    sensing = np.random.default_rng(seed).standard_normal((measurements, ecg.size))
-    basis = np.hstack(pywt.wavedec(np.eye(ecg.size), "sym6", "periodization"))
+    sensing = ensembles.gaussian(measurements, ecg.size, rng=seed)
+    basis = operators.Wavelet(ecg.size, "sym6").inverse
     A, y = sensing @ basis, sensing @ ecg
 
     start = time.perf_counter()
     result = recover(A, y)
     seconds = time.perf_counter() - start
-    estimates = {"minimum energy": np.linalg.pinv(sensing) @ y, "minimum l1": basis @ result.x}
+    estimates = {"minimum energy": np.linalg.lstsq(sensing, y)[0], "minimum l1": basis @ result.x}
+    errors = {name: np.linalg.norm(x - ecg) / np.linalg.norm(ecg) for name, x in estimates.items()}
 
-    click.echo(f"ECG: {ecg.size} samples from {measurements} random measurements, in sym6 wavelets")
     figure, axes = plt.subplots(2, figsize=(9, 5), sharey=True, layout="constrained")
-    for ax, (name, estimate) in zip(axes, estimates.items(), strict=True):
-        error = np.linalg.norm(estimate - ecg) / np.linalg.norm(ecg)
-        click.echo(f"  {name:15} error {error:.1%}")
-        plotting.signals(ecg, {name: estimate}, ax).set_title(f"{name}: error {error:.1%}")
-    click.echo(f"  solved in {seconds * 1e3:.0f} ms by {result.method}")
-    click.echo(f"  certified: {'yes' if result.certified else 'no'}, duality gap {result.gap:.1e}")
-    with atomically(output) as draft:
-        figure.savefig(draft, dpi=110)
-    plt.close(figure)
-    click.echo(f"Picture saved as {output}")
-    finish(result.converged, result.message)
+    for ax, (name, x) in zip(axes, estimates.items(), strict=True):
+        plotting.signals(ecg, {name: x}, ax).set_title(f"{name}: error {errors[name]:.1%}")
+    write_figure(output, figure)
+    lines = [
+        f"ECG: {ecg.size} samples from {measurements} random measurements, in sym6 wavelets",
+        *(f"  {name:15} error {error:.1%}" for name, error in errors.items()),
+        f"  solved in {seconds * 1e3:.0f} ms by {result.method}",
+        f"  certified: {'yes' if result.certified else 'no'}, duality gap {result.gap:.1e}",
+        f"Picture saved as {output}",
+    ]
+    facts = {"errors": errors, "seconds": seconds, "gap": result.gap, "figure": output}
+    common.report(as_json, "\n".join(lines), **common.outcome(result), **facts)
+    common.finish(result)

@@ -6,7 +6,7 @@ A signal has shape ``(channels, *shape)``, and its coefficients ``(bands, channe
 import abc
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,8 @@ import scipy.fft
 
 from sparsirls.core.arrays import Array, in_precision_of
 from sparsirls.operators import Operator
+
+_STRIP = 400_000  # bytes
 
 
 class Frame(abc.ABC):
@@ -37,9 +39,24 @@ class Frame(abc.ABC):
     def responses(self) -> Array:
         """Each band's squared gain at each frequency, if L commuted with shifts."""
 
+    def energies(self, x: Array) -> Array:
+        """Return ``|L x|^2``, averaged over the channels, which share their weights."""
+        return _mean_squares(self.analyse(x))
+
+    def weighted(self, v: Array, weights: Array) -> Array:
+        """Return ``L^H W L v``."""
+        coefficients = self.analyse(v)
+        coefficients *= weights
+        return self.synthesise(coefficients)
+
     def diagonal(self, weights: Array) -> Array:
         """Return the diagonal of ``L^H W L``, or its mean."""
         return np.asarray(weights.mean() * self.responses.sum(axis=0).mean())
+
+
+def _mean_squares(coefficients: Array) -> Array:
+    squares = (coefficients.conj() * coefficients).real
+    return squares if squares.shape[1] == 1 else squares.mean(axis=1, keepdims=True)
 
 
 class Stencil(Frame):
@@ -47,38 +64,61 @@ class Stencil(Frame):
 
     def __init__(self, shape: tuple[int, ...], filters: Array) -> None:
         super().__init__(shape)
-        self._filters, size = filters, filters.shape[1:]
-        self._grid = tuple(n - s + 1 for n, s in zip(shape, size, strict=True))
-        used = filters.any(axis=0)
-        self._taps = filters[:, used]
+        self.filters, used = filters, filters.any(axis=0)
+        self._grid = tuple(n - s + 1 for n, s in zip(shape, used.shape, strict=True))
+        self._taps, self._reach = filters[:, used], len(used) - 1
+        # Counting from both ends lets a window fit a strip of the signal as well as all of it.
         self._windows: list[Any] = [
-            (..., *(slice(i, i + n) for i, n in zip(corner, self._grid, strict=True)))
-            for corner in np.argwhere(used)
+            (..., *(slice(i, i + 1 - s or None) for i, s in zip(corner, used.shape, strict=True)))
+            for corner in np.argwhere(used).tolist()
         ]
 
     @staticmethod
     def _mix(matrix: Array, stack: Array) -> Array:
         flat = stack.view(stack.real.dtype).reshape(len(stack), -1)
-        return (
-            (in_precision_of(stack, matrix) @ flat).view(stack.dtype).reshape(-1, *stack.shape[1:])
-        )
+        mixed = in_precision_of(stack, matrix) @ flat
+        return mixed.view(stack.dtype).reshape(-1, *stack.shape[1:])
 
-    def _gather(self, stack: Array) -> Array:
-        x = np.zeros((stack.shape[1], *self.shape), stack.dtype)
+    def _gather(self, stack: Array, into: Array | None = None) -> Array:
+        x = np.zeros((stack.shape[1], *self.shape), stack.dtype) if into is None else into
         for window, layer in zip(self._windows, stack, strict=True):
             x[window] += layer
         return x
 
+    def _strips(self, x: Array) -> Iterator[tuple[slice, slice]]:
+        """Yield rows of coefficients that fit in the cache, with the rows of x that they need."""
+        height = max(_STRIP // (x[:, 0].nbytes * len(self._windows)), 1)
+        for start in range(0, self._grid[0], height):
+            yield slice(start, start + height), slice(start, start + height + self._reach)
+
     def analyse(self, x: Array) -> Array:
-        return self._mix(self._taps, np.stack([x[window] for window in self._windows]))
+        return self._mix(self._taps, np.array([x[window] for window in self._windows]))
 
     def synthesise(self, coefficients: Array) -> Array:
         return self._gather(self._mix(self._taps.T, coefficients))
 
+    def energies(self, x: Array) -> Array:
+        result = np.empty((len(self._taps), 1, *self._grid), x.real.dtype)
+        for rows, needed in self._strips(x):
+            result[:, :, rows] = _mean_squares(self.analyse(x[:, needed]))
+        return result
+
+    def weighted(self, v: Array, weights: Array) -> Array:
+        result = np.zeros_like(v)
+        for rows, needed in self._strips(v):
+            coefficients = self.analyse(v[:, needed])
+            coefficients *= weights[:, :, rows]
+            self._gather(self._mix(self._taps.T, coefficients), result[:, needed])
+        return result
+
     @functools.cached_property
     def responses(self) -> Array:
-        spectra = (scipy.fft.fftn(f.astype(np.float32), self.shape) for f in self._filters)
-        return np.array([np.abs(spectrum) ** 2 for spectrum in spectra])
+        result = np.empty((len(self.filters), *self.shape), np.float32)
+        for band, spectrum in zip(result, self.filters, strict=True):
+            for axis in self.axes:  # one axis at a time, so that the padding comes last
+                spectrum = scipy.fft.fft(spectrum.astype(np.complex64), self.shape[axis], axis)
+            band[...] = spectrum.real**2 + spectrum.imag**2
+        return result
 
     def diagonal(self, weights: Array) -> Array:
         each = np.broadcast_to(weights, (len(self._taps), *weights.shape[1:])).copy()
@@ -100,7 +140,7 @@ class _Padded(Frame):
 
     def __init__(self, inner: Stencil, shape: tuple[int, ...]) -> None:
         super().__init__(shape)
-        self._inner, self._plain = inner, Stencil(shape, inner._filters)
+        self._inner, self._plain = inner, Stencil(shape, inner.filters)
 
     def analyse(self, x: Array) -> Array:
         return self._inner.analyse(

@@ -24,32 +24,25 @@ class _Reweighted:
 
     def __init__(self, priors: Sequence[Prior], frames: Sequence[Frame], x: Array) -> None:
         self.priors, self.frames = priors, frames
-        self._coefficients = [frame.analyse(x) for frame in frames]
-        self.magnitudes = [p.magnitudes(c) for p, c in zip(priors, self._coefficients, strict=True)]
+        self.magnitudes = [p.magnitudes(f.energies(x)) for p, f in zip(priors, frames, strict=True)]
 
-    def reweight(self, schedule: Schedule, eps: float) -> tuple[float, float, Array]:
-        """Set the weights; return the objective, the weighted sum of squares, and its gradient."""
-        self.weights, objective, squares, gradients = [], 0.0, 0.0, []
-        for prior, frame, sizes in zip(self.priors, self.frames, self.magnitudes, strict=True):
-            penalty, coefficients = schedule.penalty(prior.p, eps), self._coefficients.pop(0)
-            objective += prior.strength * float(penalty.value(sizes).sum(dtype=float))
-            weights = prior.pooled(penalty.weights(sizes))
-            weights *= prior.strength * (prior.p or 1)
-            self.weights.append(weights)
-            pulls = weights * coefficients
-            squares += inner(pulls, coefficients)
-            gradients.append(frame.synthesise(pulls))
-        self.magnitudes = []
-        return objective, squares, sum(gradients[1:], gradients[0])
+    def reweight(self, schedule: Schedule, eps: float) -> tuple[float, float]:
+        """Overwrite the magnitudes by weights; return the objective and the weighted squares."""
+        objective = squares = 0.0
+        for prior, bands in zip(self.priors, self.magnitudes, strict=True):
+            penalty, factor = schedule.penalty(prior.p, eps), prior.strength * (prior.p or 1)
+            for sizes in bands:
+                weights = penalty.weights(sizes)
+                objective += prior.strength * float(penalty.value(sizes).sum())
+                squares += factor * inner(weights * sizes, sizes)
+                np.multiply(prior.pooled(weights), factor, out=sizes)
+        self.weights, self.magnitudes = self.magnitudes, []
+        return objective, squares
 
     def apply(self, v: Array) -> Array:
         """Return ``L^H W L v``."""
-        images = []
-        for frame, weights in zip(self.frames, self.weights, strict=True):
-            coefficients = frame.analyse(v)
-            coefficients *= weights
-            images.append(frame.synthesise(coefficients))
-        return sum(images[1:], images[0])
+        first, *others = (f.weighted(v, w) for f, w in zip(self.frames, self.weights, strict=True))
+        return sum(others, first)
 
     def by_frequency(self) -> Array:
         """Return the gains of ``L^H W L`` if each band's weights were all alike."""
@@ -101,8 +94,9 @@ def iterate(data: Measurements, x: Array, settings: Settings) -> States:
         step = Step(sample, eps, priors[0].p, iteration, change, scale, data.equations // stride)
         eps = max(schedule.next_eps(step), 1e-12)
 
-        objective, energy, gradient = squares.reweight(schedule, eps)
-        move, slope = _descend(data, squares, x, gradient, energy, eps, settings)
+        objective, energy = squares.reweight(schedule, eps)
+        move, slope = _descend(data, squares, x, energy, eps, settings)
+        del squares
         x, change = x + move, norm(move) / (norm(x) + TINY)
         state = State(x, eps, objective, METHOD)
         # The smaller eps is, the less of the error shows in the gradient.
@@ -123,13 +117,12 @@ def _descend(
     data: Measurements,
     squares: _Reweighted,
     x: Array,
-    gradient: Array,
     energy: float,
     eps: float,
     settings: Settings,
 ) -> tuple[Array, float]:
     """Return a move down the weighted squares, and the size of the gradient relative to them."""
-    by_frequency, lam, floor = squares.by_frequency(), 0.0, None
+    gradient, by_frequency, lam, floor = squares.apply(x), squares.by_frequency(), 0.0, None
     typical = float(by_frequency.mean())
     steps = settings.inner_steps if eps > 1e-4 else max(settings.inner_steps, 20)
     rtol = min(0.2, 2 / settings.inner_steps)

@@ -53,19 +53,18 @@ class Prior(abc.ABC):
     def pace(self) -> Pace:
         """How fast eps can fall: slowest where a wrong choice of support would be final."""
         if self.window > 1:
-            return Pace(Geometric(0.5, floor=0.015), 4)
+            return Pace(Geometric(0.4, floor=0.01, start=0.05, grain=1.2), 4)
         return Pace(Geometric(0.5), 4) if self.p == 1 else Pace(Geometric(0.95), 40)
 
-    def magnitudes(self, coefficients: Array) -> Array:
-        """Return what the penalty sees. Colour channels share their magnitudes."""
-        energies = (coefficients.conj() * coefficients).real
-        if energies.shape[1] > 1:
-            energies = energies.mean(axis=1, keepdims=True)
-        return np.sqrt(self.pooled(energies))
+    def magnitudes(self, energies: Array) -> Array:
+        """Turn squared coefficients into what the penalty sees, in place where possible."""
+        for band in energies:
+            np.sqrt(self.pooled(band), out=band)
+        return energies
 
     def pooled(self, values: Array) -> Array:
-        """Average over each window. This is its own adjoint, so it also spreads the weights."""
-        for axis in range(2, values.ndim) if self.window > 1 else ():
+        """Average a band over each window. This is its own adjoint, so it also spreads the weights."""
+        for axis in range(1, values.ndim) if self.window > 1 else ():
             lines = np.moveaxis(values, axis, 0)
             total = lines.copy(order="K")
             for shift in range(1, min(self.window // 2 + 1, len(lines))):
@@ -84,7 +83,7 @@ class Patches(Prior):
 
     size: int = 3
     _: KW_ONLY
-    p: float = 0.3
+    p: float = 0.0
     window: int = 3
 
     def frame(self, shape: tuple[int, ...]) -> frames.Frame:
@@ -100,9 +99,10 @@ class TV(Prior):
     def frame(self, shape: tuple[int, ...]) -> frames.Frame:
         return frames.differences(shape)
 
-    def magnitudes(self, coefficients: Array) -> Array:
-        sizes = super().magnitudes(coefficients)
-        return np.sqrt((sizes**2).sum(axis=0, keepdims=True)) if self.isotropic else sizes
+    def magnitudes(self, energies: Array) -> Array:
+        return super().magnitudes(
+            energies.sum(axis=0, keepdims=True) if self.isotropic else energies
+        )
 
 
 @dataclass(frozen=True)
@@ -111,6 +111,10 @@ class Wavelet(Prior):
 
     wavelet: str = "db4"
     level: int | None = None
+
+    @property
+    def pace(self) -> Pace:
+        return Pace(Geometric(0.4, floor=0.3, start=0.01), 2) if self.p == 1 else super().pace
 
     def frame(self, shape: tuple[int, ...]) -> frames.Frame:
         transform = operators.Wavelet(shape, self.wavelet, self.level)
@@ -168,7 +172,7 @@ NAMED: dict[str, Prior] = {
 def chosen(prior: Any, p: float | None, shape: tuple[int, ...]) -> list[Prior]:
     """Return the priors that the user's arguments stand for."""
     if prior is None:
-        sounds_or_pulses = [DCT(p=0.3, window=5), Patches(8, strength=0.05)]
+        sounds_or_pulses = [DCT(p=0.3, window=5), Patches(8, p=0.3, strength=0.05)]
         prior = {1: sounds_or_pulses, 2: Patches(3)}.get(sum(n > 1 for n in shape), Patches(2))
     priors = []
     for item in prior if isinstance(prior, list | tuple) else [prior]:

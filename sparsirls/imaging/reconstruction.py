@@ -34,7 +34,7 @@ def reconstruct(
     nonneg: bool = False,
     schedule: Schedule | None = None,
     inner_steps: int | None = None,
-    tol: float = 0.03,
+    tol: float = 0.05,
     max_iter: int = 1000,
     callback: Callback | None = None,
     progress: bool = False,

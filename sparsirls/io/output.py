@@ -5,16 +5,30 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.io
+
+from sparsirls.core.arrays import Array
+
+ARRAYS = (".npy", ".npz", ".mat", ".csv", ".txt")
+FIGURES = (".png", ".pdf", ".svg")
 
 
-def check_destination(path: Path, suffixes: Iterable[str], inputs: Iterable[Path] = ()) -> None:
+def check_destination(
+    path: Path, suffixes: Iterable[str], others: Iterable[Path | None] = ()
+) -> None:
     """Refuse, before any work, an output that cannot be written or would replace an input."""
     if path.suffix.lower() not in suffixes:
         raise ValueError(f"cannot write {path}: its name must end in {', '.join(suffixes)}")
     if not path.parent.is_dir():
         raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
-    if path.exists() and any(path.samefile(source) for source in inputs):
-        raise ValueError(f"{path} is an input; choose another name for the output")
+    for other in filter(None, others):
+        if path.resolve() == other.resolve() or (
+            path.exists() and other.exists() and path.samefile(other)
+        ):
+            raise ValueError(f"{path} is an input or another output; choose another name")
 
 
 @contextmanager
@@ -24,3 +38,32 @@ def atomically(path: Path) -> Iterator[Path]:
         draft = Path(folder) / path.with_suffix(path.suffix.lower()).name
         yield draft
         os.replace(draft, path)
+
+
+def write_array(path: Path, x: Array, rate: int | None = None) -> None:
+    """Write x in the format that the suffix names. Pictures and sounds come in their final type."""
+    with atomically(path) as draft:
+        match draft.suffix:
+            case ".npy":
+                np.save(draft, x)
+            case ".npz":
+                np.savez(draft, x=x)
+            case ".mat":
+                scipy.io.savemat(draft, {"x": x}, oned_as="column")
+            case ".csv" | ".txt":
+                np.savetxt(draft, x, delimiter="," if draft.suffix == ".csv" else " ")
+            case ".wav":
+                scipy.io.wavfile.write(draft, rate, x)
+            case _:
+                import imagecodecs
+
+                imagecodecs.imwrite(draft, np.ascontiguousarray(x))
+
+
+def write_figure(path: Path, figure: Any) -> None:
+    """Write a Matplotlib figure, and close it."""
+    import matplotlib.pyplot as plt
+
+    with atomically(path) as draft:
+        figure.savefig(draft, dpi=110)
+    plt.close(figure)

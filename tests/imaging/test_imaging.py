@@ -4,6 +4,7 @@ import pywt.data
 import scipy.io
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 
 from sparsirls import ensembles, imaging, operators
 from sparsirls.imaging import masks, psnr, reconstruct
@@ -139,7 +140,8 @@ def test_colour_inpainting_ignores_what_is_missing():
     mask = masks.uniform((80, 90), 0.5, rng=0)
     x = reconstruct(mask, np.where(mask[..., None], image, np.nan)).x
     assert x[mask] == pytest.approx(image[mask])
-    assert psnr(image, x) > 26
+    nearest = ndimage.distance_transform_edt(~mask, return_indices=True)[1]
+    assert psnr(image, x) > psnr(image, image[*nearest]) + 3
 
 
 def test_noise_is_removed_and_signs_are_kept():

@@ -1,0 +1,141 @@
+"""``sparsirls image``."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sparsirls.cli import common
+from sparsirls.cli.common import INPUT, OUTPUT
+
+K_SPACE = ["kspace", "k_space", "data", "y", "b"]
+
+
+@click.command()
+@click.argument("source", type=INPUT)
+@click.argument("mask_file", type=INPUT, required=False)
+@click.option("--rate", type=float, help="Simulate: the share of samples to keep (0.25).")
+@click.option(
+    "--measure",
+    type=click.Choice(["fourier", "samples", "single-pixel"]),
+    help="Simulate: what is measured.",
+)
+@click.option(
+    "--pattern",
+    type=click.Choice(["variable-density", "radial", "cartesian", "uniform"]),
+    help="Simulate: which samples are kept.",
+)
+@click.option("--seed", default=0, show_default=True)
+@click.option("--data", metavar="NAME", help="The variable that holds the k-space or the image.")
+@click.option("--mask", metavar="NAME", help="The variable that holds the mask.")
+@click.option(
+    "--prior",
+    multiple=True,
+    help="patches, tv, anisotropic_tv, wavelet, undecimated or dct. May be repeated.",
+)
+@click.option("-p", type=float, help="The prior's exponent.")
+@click.option(
+    "--noise-std", type=float, help="The noise in each measurement; a simulation adds it."
+)
+@click.option("--real", is_flag=True, help="The image behind the k-space is real.")
+@click.option("--nonneg", is_flag=True, help="The image is at least 0.")
+@click.option("-o", "--output", type=OUTPUT, help="The result. [SOURCE_reconstructed.png]")
+@click.option("--figure", type=OUTPUT, help="The comparison. [SOURCE_comparison.png]")
+@common.decimal_option
+@common.json_option
+def image(
+    source: Path,
+    mask_file: Path | None,
+    rate: float | None,
+    measure: str | None,
+    pattern: str | None,
+    seed: int,
+    data: str | None,
+    mask: str | None,
+    prior: tuple[str, ...],
+    output: Path | None,
+    figure: Path | None,
+    decimal: str | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Reconstruct an image from centred k-space, or simulate doing so from a picture or a sound.
+
+    A picture or sound with a mask file has its masked-out samples filled in.
+
+    \b
+    Examples:
+      sparsirls image photo.png --rate 0.25
+      sparsirls image scan.mat -o brain.png
+      sparsirls image scratched.tif known.png -o mended.tif
+      sparsirls image tune.wav --rate 0.3
+    """
+    from sparsirls import imaging, plotting
+    from sparsirls.io import arrays, scans
+    from sparsirls.io.output import FIGURES, check_destination, write_array, write_figure
+
+    contents = arrays.read(source, decimal)
+    common.note(contents.notes)
+    is_media = source.suffix.lower() in (*arrays.PICTURES, ".wav")
+    if rate is not None or measure or pattern or (is_media and not mask_file):
+        if mask_file or mask:
+            raise ValueError(
+                "a mask goes with measured data; --rate, --measure and --pattern simulate"
+            )
+        signal = contents.pick(data, ["img", "image", "x"], "--data", alone=True)
+        scan = scans.simulated(
+            signal,
+            bool(contents.rate),
+            0.25 if rate is None else rate,
+            measure,
+            pattern,
+            options["noise_std"],
+            seed,
+        )
+    else:
+        masks = arrays.read(mask_file, decimal) if mask_file else contents
+        known = (
+            masks.pick(mask, ["mask"], "--mask", alone=bool(mask_file))
+            if mask or mask_file or masks.find(["mask"])
+            else None
+        )
+        scan = scans.measured(contents.pick(data, K_SPACE, "--data", alone=True), known, is_media)
+
+    suffixes = scan.suffixes(is_sound=bool(contents.rate))
+    output = output or Path(f"{source.stem}_reconstructed{suffixes[0]}")
+    figure = figure or Path(f"{source.stem}_comparison.png")
+    check_destination(output, suffixes, [source, mask_file])
+    check_destination(figure, FIGURES, [source, mask_file, output])
+    options["real"] |= scan.real
+    result = imaging.reconstruct(
+        scan.A, scan.y, prior=list(prior) or None, progress=sys.stderr.isatty(), **options
+    )
+
+    filled = scan.zero_filled(result.x)
+    write_array(output, scan.for_file(result.x, output.suffix.lower()), contents.rate)
+    write_figure(
+        figure,
+        plotting.comparison(filled, result.x, scan.truth, dimensions=len(scan.A.signal_shape)),
+    )
+    facts: dict[str, Any] = {"measurements": scan.A.shape[0], "samples": scan.A.shape[1]}
+    lines = [
+        f"{facts['measurements']} measurements of {facts['samples']} samples: {result.status.value} in {result.n_iter} iterations"
+    ]
+    if scan.truth is not None and scan.truth.any():
+        facts |= {
+            "psnr": imaging.psnr(scan.truth, result.x),
+            "psnr_zero_filled": imaging.psnr(scan.truth, filled),
+        }
+        lines.append(
+            f"PSNR {facts['psnr']:.1f} dB; zero filling gives {facts['psnr_zero_filled']:.1f} dB"
+        )
+    common.report(
+        as_json,
+        "\n".join([*lines, f"Saved {output} and {figure}"]),
+        **common.outcome(result),
+        **facts,
+        output=output,
+        figure=figure,
+    )
+    common.finish(result)

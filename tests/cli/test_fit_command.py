@@ -1,0 +1,90 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from sparsirls.cli.fit import MODELS
+
+ROWS = [
+    (1.5, "north"),
+    (2.25, "south"),
+    (1200, "north"),
+    (4, "south"),
+    (-5.5, "north"),
+    (7, "south"),
+]
+CLEAN = "y,size,site\n" + "".join(f"{1 + 2 * v + 3 * (s == 'south')},{v},{s}\n" for v, s in ROWS)
+EXPECTED = {"intercept": 1, "size": 2, "site=south": 3}
+CONTINENTAL = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def fitted(run, content):
+    Path("t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return run("fit t.csv --response y --model ols --json")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CONTINENTAL,
+        CONTINENTAL.replace("1200", "1.200"),
+        CLEAN.replace("1200", '"1,200"'),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "   "),
+        CLEAN.replace(",", ", ").replace("\n", ",\r\n"),
+        CLEAN.replace("-", "\u2212").encode("utf-8-sig"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        ("sep=;\nMessung März 2024;;\n;;\n" + CONTINENTAL.replace("\n", "\n;;\n")).encode("cp1252"),
+        "Sales, by site\n\n# made by hand\n" + CLEAN + "\nSource: our books\n",
+        CLEAN + "Total,1209.25,\n",
+        "".join(f"{i or ''},{row}\n" for i, row in enumerate(CLEAN.splitlines())),
+    ],
+)
+def test_spreadsheet_variants_give_the_clean_result(run, content):
+    printed = json.loads(fitted(run, content).stdout)
+    assert printed["coef"] == pytest.approx(EXPECTED)
+    assert printed["cases"] == 6
+
+
+def test_dropped_rows_are_counted_aloud(run):
+    outcome = fitted(run, CLEAN + "9,NA,south\n,3,north\n")
+    assert json.loads(outcome.stdout)["coef"] == pytest.approx(EXPECTED)
+    assert "2 of 8 rows were dropped for missing values (line 8, 9)" in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("y;x\n1,200;3\n2,500;4\n7;9\n", "line 2: the mark in 1,200"),
+        (CLEAN.replace(",4,", ",4o,"), "line 5: '4o' in column size"),
+        (CLEAN.replace(",4,", ",4,4,"), "line 5 has 4 values"),
+        ("y,x\n1,5%\n2,6%\n3,5%\n4,6%\n", "'5%' in column x"),
+        (CLEAN.replace("4,south", "4,South"), "only in case"),
+        (CLEAN.replace("y,", "cost,"), "the columns are cost, size, site"),
+        ("1,2\n3,4\n", "column names"),
+        ("", "no numbers"),
+    ],
+)
+def test_doubt_is_named(run, content, words):
+    outcome = fitted(run, content)
+    assert outcome.exit_code == 2
+    assert words in outcome.stderr
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_every_model_finds_the_sign_of_a_slope(run, model):
+    rng = np.random.default_rng(0)
+    x = rng.random(200)
+    y = rng.random(200) < x if model in ("logistic", "binomial") else 1 + x + rng.random(200)
+    np.savetxt("t.csv", np.column_stack([x, y]), delimiter=",", header="x,y", comments="")
+    printed = json.loads(run(f"fit t.csv --response y --model {model} --json --plot r.png").stdout)
+    assert printed["converged"]
+    assert (printed["coef"]["x"] < 0) == (model in ("gamma", "inverse_gaussian"))  # inverse links
+
+
+def test_stack_loss(run, data):
+    lines = run("fit --response STACKLOSS --model lad", data / "regression/stackloss.csv").stdout
+    assert "-39.68986" in lines
+    assert "AIRFLOW" in lines
