@@ -14,10 +14,11 @@ from sparsirls.schedules import Geometric, Schedule
 
 
 class Pace(NamedTuple):
-    """A schedule, and the conjugate-gradient steps that it needs for each reweighting."""
+    """A schedule, with the conjugate-gradient steps and the tolerance that suit it."""
 
     schedule: Schedule
     inner_steps: int
+    tol: float = 0.05
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Prior(abc.ABC):
         """How fast eps can fall: slowest where a wrong choice of support would be final."""
         if self.window > 1:
             return Pace(Geometric(0.4, floor=0.01, start=0.05, grain=1.2), 4)
-        return Pace(Geometric(0.5), 4) if self.p == 1 else Pace(Geometric(0.95), 40)
+        return Pace(Geometric(0.5), 4, 0.01) if self.p == 1 else Pace(Geometric(0.95), 40, 0.01)
 
     def magnitudes(self, energies: Array) -> Array:
         """Turn squared coefficients into what the penalty sees, in place where possible."""

@@ -34,7 +34,7 @@ def reconstruct(
     nonneg: bool = False,
     schedule: Schedule | None = None,
     inner_steps: int | None = None,
-    tol: float = 0.05,
+    tol: float | None = None,
     max_iter: int = 1000,
     callback: Callback | None = None,
     progress: bool = False,
@@ -65,7 +65,8 @@ def reconstruct(
         The rule for eps, in units of the signal's peak, and the most conjugate-gradient steps for
         each reweighting. Slower and more reach further with exactly sparse signals.
     tol
-        The gradient, relative to the objective, at which the run ends once eps has settled.
+        The gradient, relative to the objective, at which the run ends once eps has settled:
+        0.05 or 0.01, by the prior.
 
     Returns
     -------
@@ -81,12 +82,13 @@ def reconstruct(
     """
     checks.flags(real=real, nonneg=nonneg)
     checks.optional_callable("callback", callback)
-    tol, max_iter = checks.number("tol", tol, 0, 1, strict=True), checks.count("max_iter", max_iter)
+    max_iter = checks.count("max_iter", max_iter)
     inner_steps = None if inner_steps is None else checks.count("inner_steps", inner_steps)
     noise = 0.0 if noise_std is None else checks.number("noise_std", noise_std)
     A, samples, shape, coloured = _arranged(A, checks.numeric("y", y), shape)
     chosen = priors.chosen(prior, p, shape)
     pace = chosen[0].pace
+    tol = checks.number("tol", pace.tol if tol is None else tol, 0, 1, strict=True)
     if isinstance(A, operators.Fourier):
         _check_centring(
             A,

@@ -1,6 +1,7 @@
 """From a table to the cases of a regression."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,7 +58,14 @@ def cases(table: Table, response: str, predictors: list[str] | None, others: lis
 
     terms: dict[str, Array] = {}
     for j in used:
-        terms |= _encoded(table, j, complete)
+        encoded = _encoded(table, j, complete)
+        terms |= encoded
+        if table.names[j] not in encoded:
+            tally = sorted(Counter(np.array(table.columns[j])[complete].tolist()).items())
+            listed = ", ".join(f"{level} ({count})" for level, count in tally[:12])
+            notes.append(
+                f"{table.names[j]} has {len(tally)} categories, measured against the first: {listed}"
+            )
     found = {name: table.values(j)[complete] for name, j in picked.items() if name != response}
     outcome = _encoded(table, picked[response], complete)
     if len(outcome) != 1:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from sparsirls.core.arrays import Array
 from sparsirls.io import numbers
 
 MAX_BYTES = 2**28
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|mean|average", re.IGNORECASE)
 
 Row = tuple[int, list[str]]  # a line number, and its cells
@@ -52,9 +54,10 @@ def read_table(path: Path, *, needs_header: bool, decimal: str | None = None) ->
     """Read a table, passing over titles, comments, blank rows and a column of row labels."""
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"text files may hold at most {MAX_BYTES >> 20} MB; use .npy or .mat")
-    match = from_bytes(path.read_bytes()).best()
+    match = from_bytes(path.read_bytes(), threshold=1, cp_isolation=_ENCODINGS).best()
     if match is None or "\0" in (text := str(match).lstrip("\ufeff").rstrip("\x1a")):
         raise ValueError("it is not a text file; save a spreadsheet as CSV first")
+    text = unicodedata.normalize("NFC", text)
     delimiter = _delimiter(text, decimal, needs_header)
     rows = _split(text, delimiter)
     header, rows, notes = _body(rows, needs_header)
@@ -156,6 +159,7 @@ def _body(rows: list[Row], needs_header: bool) -> tuple[list[str] | None, list[R
     first = next((i for i, (_, cells) in enumerate(rows) if is_data(cells)), 0)
     # A heading fills its row; a title does not. Pandas leaves the first heading blank.
     full = [i for i in range(first) if sum(map(bool, rows[i][1])) >= max(usual - 1, min(usual, 2))]
+    full = [i for i in full if needs_header or len(rows[i][1]) <= usual]
     if needs_header and not full:
         if 2 * sum(map(numbers.looks_numeric, rows[first][1])) > usual:
             raise ValueError("it needs a row of column names above the data")
@@ -170,6 +174,8 @@ def _body(rows: list[Row], needs_header: bool) -> tuple[list[str] | None, list[R
         f"line {line} is above the table, and was passed over"
         for line, _ in rows[: at + (not full)]
     ]
+    if header and not needs_header:
+        notes.append(f"line {rows[at][0]} ({header[0][:30]!r}) was taken for column names")
     body = [row for row in rows[at + 1 :] if row[1] != header]
     while len(body) > 1 and usual > 1:
         line, cells = body[-1]

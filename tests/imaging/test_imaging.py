@@ -37,7 +37,7 @@ def test_the_default_is_sharper_than_tv():
     default, tv = (
         psnr(PHOTO, reconstruct(A, y, prior=prior, real=True).x) for prior in (None, "tv")
     )
-    assert default > tv + 2
+    assert default > tv + 1.5
 
 
 @pytest.mark.parametrize("unit", [255, 1e-9, 4e9])
