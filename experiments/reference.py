@@ -4,6 +4,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from scipy.optimize import nnls
 
 from sparsirls.core.arrays import Array
 
@@ -70,3 +71,32 @@ class Reference:
         if (self.real_x and np.iscomplexobj(X)) or (self.options.get("nonneg") and X.min() < 0):
             return np.inf
         return float(np.real(objective.value))
+
+    def lower_bound(self, z: Array) -> float:
+        """Return the bound on the minimum that any dual point gives, by plain arithmetic."""
+        Z, nonneg = z.reshape(self.Y.shape), self.options.get("nonneg")
+        C = self.A.conj().T @ Z
+        C = np.maximum(C.real, 0) if nonneg else C.real if self.real_x else C
+        pulls = np.sqrt(np.bincount(self.labels, np.linalg.norm(C, axis=1) ** 2))
+        free = self.weights == 0
+        if pulls[free].max(initial=0) > 1e-8 * np.linalg.norm(self.A) * np.linalg.norm(Z):
+            return 0.0
+        excess = (pulls[~free] / self.weights[~free]).max()
+        if self.options.get("outliers"):
+            parts = np.vstack([Z.real, Z.imag]) if self.real_x else Z
+            parts = np.maximum(np.vstack([parts, -parts]), 0) if nonneg else parts
+            excess = max(excess, np.linalg.norm(parts, axis=1).max() / self.outlier_cost)
+        Z = Z / max(excess, 1)
+        value, size = np.vdot(self.Y, Z).real, np.linalg.norm(Z)
+        if lam := self.options.get("lam"):
+            return float(lam * value - (lam * size) ** 2 / 2)
+        return float(value - self.options.get("sigma", 0) * size)
+
+    def least_misfit(self) -> float:
+        """Return the least residual norm that the constraints on x allow."""
+        A, Y = self.A, self.Y
+        if self.real_x:
+            A, Y = np.vstack([A.real, A.imag]), np.vstack([Y.real, Y.imag])
+        if self.options.get("nonneg"):
+            return float(np.linalg.norm([nnls(A, y, maxiter=10**5)[1] for y in Y.T]))
+        return float(np.linalg.norm(A @ np.linalg.lstsq(A, Y, rcond=1e-12)[0] - Y))

@@ -1,12 +1,15 @@
 """Look for silent wrong answers: ``python -m experiments.stress [COUNT]``.
 
 Seeded random problems of many shapes, scales, ranks and options go to `recover` at its defaults,
-and to HiGHS or CVXPY at unit scale. An answer is wrong if it is called converged but breaks a
-constraint or lies more than 1e-6 above the peer's minimum, or is called infeasible but is not.
+and to HiGHS or CVXPY at unit scale. A converged answer must meet its constraints, and come within
+1e-6 of the peer's minimum. The peers themselves miss constraints by 1e-8, which on an
+ill-conditioned problem buys them a lower objective; so where they fail or disagree, our dual point
+must close the gap when checked in plain NumPy. Infeasibility is checked by least squares.
 """
 
 import warnings
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -85,7 +88,7 @@ def _minimum(reference: Reference) -> float:
 
 
 def outcome(seed: int) -> str:
-    """Return "right", "wrong", "not converged", or "unjudged" if the peer failed."""
+    """Return "right", "right by its dual point", "not converged" or "wrong"."""
     _, A, y, options = draw(seed)
     a, b = 10.0 ** np.random.default_rng(seed).integers(-12, 13, 2)
     scaled = options | {
@@ -101,20 +104,16 @@ def outcome(seed: int) -> str:
         except cp.SolverError:
             least = np.nan
     if not result.converged:
-        return "right" if least == np.inf else "unjudged" if np.isnan(least) else "disputed"
-    unscaled = sparsirls.Result(
-        **vars(result)
-        | {
-            "x": result.x * a / b,
-            "outliers": None if result.outliers is None else result.outliers / b,
-        }
-    )
-    value = reference.value(unscaled)
-    if value == np.inf:
-        return "wrong"
-    if not np.isfinite(least):
-        return "unjudged"
-    return "right" if value <= least + 1e-6 * least + 1e-8 else "disputed"
+        allowed = options.get("sigma", 1e-10)
+        return (
+            "right" if "outliers" not in options and reference.least_misfit() > allowed else "wrong"
+        )
+    outliers = None if result.outliers is None else result.outliers / b
+    value = reference.value(replace(result, x=result.x * a / b, outliers=outliers))
+    if value <= least * (1 + 1e-6) + 1e-8 < np.inf:
+        return "right"
+    proved = value <= reference.lower_bound(result.dual * a) * (1 + 1e-6) + 1e-14
+    return "right by its dual point" if proved else "wrong"
 
 
 @click.command()
@@ -125,7 +124,7 @@ def main(count: int, first: int) -> None:
     seeds = range(first, first + count)
     outcomes = Parallel(n_jobs=-1)(delayed(outcome)(seed) for seed in seeds)
     for seed, verdict in zip(seeds, outcomes, strict=True):
-        if verdict not in ("right", "unjudged"):
+        if not verdict.startswith("right"):
             kind, A, _, options = draw(seed)
             print(f"seed {seed}: {verdict}; {kind} {A.dtype} {A.shape} {' '.join(options)}")
     print(dict(Counter(outcomes)))

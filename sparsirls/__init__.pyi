@@ -11,10 +11,10 @@ from . import (
 )
 from .core.driver import State
 from .core.result import ConvergenceWarning, History, Result, Status
-from .regression.median import geometric_median
 from .recovery.path import lam_path
 from .recovery.textbook import irls
 from .recovery.tuned import recover
+from .regression.median import geometric_median
 
 __version__: str
 __all__ = [
@@ -29,11 +29,11 @@ __all__ = [
     "geometric_median",
     "imaging",
     "irls",
-    "phase",
-    "regression",
     "lam_path",
     "operators",
+    "phase",
     "plotting",
     "recover",
+    "regression",
     "schedules",
 ]

@@ -7,7 +7,7 @@ import platform
 import click
 from threadpoolctl import threadpool_info
 
-SUITES = ["dense", "operators", "noisy", "phase", "imaging", "regression"]
+SUITES = ["dense", "operators", "noisy", "phase", "imaging", "regression", "everywhere"]
 
 
 @click.command()

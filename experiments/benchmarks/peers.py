@@ -27,7 +27,7 @@ def celer(A: Any, y: Array, depth: float, tol: float) -> Array:
     """Solve warm-started Lassos, about one for each factor of ten in lam."""
     top = np.abs(A.T @ y).max() / len(y)
     alphas = top * np.geomspace(0.2, depth, round(-np.log10(depth)))
-    return celer_path(A, y, "lasso", alphas=alphas, tol=tol)[1][:, -1]
+    return celer_path(A, y, "lasso", alphas=alphas.astype(A.dtype), tol=tol)[1][:, -1]
 
 
 def spectral_gradient(A: Any, y: Array, tol: float) -> Array:

@@ -1,6 +1,5 @@
 """``sparsirls fit``."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 

@@ -117,3 +117,14 @@ def flags(**values: Any) -> None:
     for name, value in values.items():
         if not isinstance(value, bool | np.bool_):
             raise TypeError(f"{name} must be True or False, not {value!r}")
+
+
+def affordable(what: str, size: float, alternative: str) -> None:
+    """Refuse, before allocating, a number of bytes that this machine does not have."""
+    if size > 2**28:
+        import psutil  # only large requests pay for the import
+
+        if size > (memory := psutil.virtual_memory().total):
+            raise MemoryError(
+                f"{what} needs {size / 1e9:.3g} GB, and there are {memory / 1e9:.3g} GB; {alternative}"
+            )

@@ -108,7 +108,7 @@ def as_subtask(
 
 
 def _with_progress_bar(states: Iterable[State]) -> States:
-    from tqdm.auto import tqdm  # slow to import, and seldom wanted
+    from tqdm import tqdm  # slow to import, and seldom wanted
 
     with tqdm(unit=" steps") as bar:
         for state in states:

@@ -43,19 +43,26 @@ class _Gram:
         units[np.arange(index.size), index] = 1
         return self.operator.apply(units)
 
-    def rows(self, index: Array) -> Array:
-        return self.operator.apply_adjoint(self.columns(index)).conj()
+    def rows(self, index: Array, first: int = 0) -> Array:
+        """Return some rows, from column ``first`` on."""
+        if isinstance(self._array, np.ndarray):
+            return self.columns(index).conj() @ self._array[:, first:]
+        return self.operator.apply_adjoint(self.columns(index))[:, first:].conj()
 
-    def overlaps(self, k: int, *, normalise: bool) -> Iterator[Array]:
-        """Yield, for each column, the sum of its k largest inner products with the others."""
+    def overlaps(self, k: int, *, normalise: bool, once: bool = False) -> Iterator[Array]:
+        """Yield, for each column, the sum of its k largest inner products with the others.
+
+        With ``once``, a pair of columns may count for only one of the two.
+        """
         if normalise and not self.squares.all():
             raise ValueError(f"column {self.squares.argmin()} of A is zero, so it has no direction")
         for block in self.blocks():
-            sizes = np.abs(self.rows(block))
+            first = int(block[0]) * once
+            sizes = np.abs(self.rows(block, first))
             if normalise:
-                sizes /= np.sqrt(self.squares)
+                sizes /= np.sqrt(self.squares[first:])
                 sizes /= np.sqrt(self.squares[block, None])
-            sizes[np.arange(block.size), block] = 0
+            sizes[np.arange(block.size), block - first] = 0
             if k == 1:
                 yield sizes.max(axis=1)
             else:
@@ -75,7 +82,7 @@ def babel(A: Any, k: int) -> float:
     """
     gram = _Gram(A)
     checks.count("k", k, 0, gram.n - 1)
-    return float(max(sums.max() for sums in gram.overlaps(k, normalise=True)))
+    return float(max(sums.max() for sums in gram.overlaps(k, normalise=True, once=k == 1)))
 
 
 def welch_bound(m: int, n: int) -> float:

@@ -18,19 +18,29 @@ def _generator(m: int, n: int, rng: Seed, *, wide: bool = False) -> np.random.Ge
     return np.random.default_rng(rng)
 
 
+def _for_dense(
+    m: int, n: int, rng: Seed, copies: int = 1, *, wide: bool = False
+) -> np.random.Generator:
+    generator = _generator(m, n, rng, wide=wide)
+    checks.affordable(
+        f"a dense {m} x {n} matrix", 8.0 * m * n * copies, "use partial_dct or sparse_signed"
+    )
+    return generator
+
+
 def gaussian(m: int, n: int, *, rng: Seed = None) -> Array:
     """Independent normal entries of variance 1/m."""
-    return _generator(m, n, rng).normal(0, 1 / math.sqrt(m), (m, n))
+    return _for_dense(m, n, rng).normal(0, 1 / math.sqrt(m), (m, n))
 
 
 def complex_gaussian(m: int, n: int, *, rng: Seed = None) -> Array:
     """Independent circular complex normal entries of variance 1/m."""
-    return _generator(m, n, rng).normal(0, 1 / math.sqrt(2 * m), (m, 2 * n)).view(complex)
+    return _for_dense(m, n, rng, 2).normal(0, 1 / math.sqrt(2 * m), (m, 2 * n)).view(complex)
 
 
 def rademacher(m: int, n: int, *, rng: Seed = None) -> Array:
     """Independent entries ``+-1/sqrt(m)``."""
-    return _generator(m, n, rng).choice([-1 / math.sqrt(m), 1 / math.sqrt(m)], (m, n))
+    return _for_dense(m, n, rng, 2).choice([-1 / math.sqrt(m), 1 / math.sqrt(m)], (m, n))
 
 
 def spherical(m: int, n: int, *, rng: Seed = None) -> Array:
@@ -41,7 +51,7 @@ def spherical(m: int, n: int, *, rng: Seed = None) -> Array:
 
 def orthonormal_rows(m: int, n: int, *, rng: Seed = None) -> Array:
     """A uniformly random set of orthonormal rows, times ``sqrt(n/m)``."""
-    Q, R = np.linalg.qr(_generator(m, n, rng, wide=True).standard_normal((n, m)))
+    Q, R = np.linalg.qr(_for_dense(m, n, rng, 3, wide=True).standard_normal((n, m)))
     return (Q * np.sign(R.diagonal()) * math.sqrt(n / m)).T
 
 

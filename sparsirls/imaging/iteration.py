@@ -11,9 +11,9 @@ from sparsirls.core.arrays import TINY, Array, inner, norm, single
 from sparsirls.core.driver import State, States
 from sparsirls.core.result import Status
 from sparsirls.imaging.frames import Frame
-from sparsirls.imaging.measurements import Measurements, Samples
+from sparsirls.imaging.measurements import Measurements
 from sparsirls.imaging.priors import Prior
-from sparsirls.linalg.krylov import Map, conjugate_gradients
+from sparsirls.linalg.krylov import conjugate_gradients
 from sparsirls.schedules import Schedule, Step
 
 METHOD = "irls"

@@ -6,7 +6,6 @@ where ``Ax = y`` can be kept exactly, lam is 0 and the preconditioner projects i
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import scipy.fft

@@ -11,13 +11,11 @@ from sparsirls import operators
 from sparsirls.core import checks
 from sparsirls.core.arrays import Array, norm
 from sparsirls.core.driver import Callback, State, drive
-from sparsirls.core.result import Result, Status, warn_unless_converged
+from sparsirls.core.result import Result, warn_unless_converged
 from sparsirls.imaging import priors
 from sparsirls.imaging.iteration import Settings, iterate
 from sparsirls.imaging.measurements import Measurements, Samples, Spectrum
-from sparsirls.linalg.dense import Dense
 from sparsirls.linalg.implicit import checked_operator
-from sparsirls.linalg.rows import IndependentRows
 from sparsirls.linalg.threads import threads_for
 from sparsirls.schedules import Schedule
 
@@ -87,6 +85,8 @@ def reconstruct(
     noise = 0.0 if noise_std is None else checks.number("noise_std", noise_std)
     A, samples, shape, coloured = _arranged(A, checks.numeric("y", y), shape)
     chosen = priors.chosen(prior, p, shape)
+    size = 400.0 * A.shape[1] * len(samples)
+    checks.affordable(f"a signal of shape {shape}", size, "reconstruct it in slices or tiles")
     pace = chosen[0].pace
     tol = checks.number("tol", pace.tol if tol is None else tol, 0, 1, strict=True)
     if isinstance(A, operators.Fourier):

@@ -45,7 +45,7 @@ def cases(table: Table, response: str, predictors: list[str] | None, others: lis
         ):
             raise ValueError(f"column {j + 1} needs a name of its own, not {table.names[j]!r}")
     columns = [*picked.values(), *used]
-    missing = np.array([[numbers.is_missing(cell) for cell in table.columns[j]] for j in columns])
+    missing = np.array([table.missing(j) for j in columns])
     complete, notes = ~missing.any(axis=0), list(table.notes)
     if not complete.any():
         raise ValueError(
@@ -91,6 +91,8 @@ def _find(table: Table, name: str) -> int:
 
 def _encoded(table: Table, j: int, rows: Array) -> dict[str, Array]:
     """Return a column of numbers, or an indicator for each of its texts but the first."""
+    if table.plain[j] is not None:
+        return {table.names[j]: table.values(j)[rows]}
     name, cells = table.names[j], np.array(table.columns[j])[rows]
     levels = sorted(set(cells.tolist()))
     # A typo or a currency sign must not quietly turn measurements into categories.

@@ -3,6 +3,10 @@
 import re
 from collections.abc import Iterable
 
+import numpy as np
+
+from sparsirls.core.arrays import Array
+
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-", "\u2013", "\u2014", ".", "?"}
 _SPACES = " '\u2019\u00a0\u2009\u202f"
 
@@ -44,6 +48,18 @@ def parse(cell: str, decimal: str) -> complex | None:
         except ValueError:
             return None
     return None
+
+
+def parse_plain(cells: list[str], decimal: str) -> Array | None:
+    """Return the values if every cell is a finite number with no grouping; otherwise None."""
+    text = "\n".join(cells)
+    if "_" in text or ("." in text and decimal == ",") or not text.isascii():
+        return None
+    try:
+        values = np.array(text.replace(decimal, ".").split("\n"), float)
+    except ValueError:
+        return None
+    return values if values.size == len(cells) and np.isfinite(values).all() else None
 
 
 def decimal_mark(cells: Iterable[tuple[int, str]], delimiter: str | None) -> str:

@@ -6,6 +6,8 @@ import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,7 @@ from sparsirls.io import numbers
 
 MAX_BYTES = 2**28
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]|$)|%|sep=")  # but not a spreadsheet's #DIV/0!
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|mean|average", re.IGNORECASE)
 
 Row = tuple[int, list[str]]  # a line number, and its cells
@@ -31,8 +34,21 @@ class Table:
     decimal: str
     notes: list[str]
 
+    @cached_property
+    def plain(self) -> list[Array | None]:
+        """Each column that holds nothing but plain numbers, which are much quicker to read."""
+        return [numbers.parse_plain(column, self.decimal) for column in self.columns]
+
+    def missing(self, j: int) -> Array:
+        """Return a mask of the rows in which column j has no value."""
+        if self.plain[j] is not None:
+            return np.zeros(len(self.lines), bool)
+        return np.array([numbers.is_missing(cell) for cell in self.columns[j]])
+
     def values(self, j: int) -> Array:
         """Return column j as numbers, with NaN where one is missing."""
+        if (plain := self.plain[j]) is not None:
+            return plain
         values = {cell: numbers.parse(cell, self.decimal) for cell in set(self.columns[j])}
         for line, cell in zip(self.lines, self.columns[j], strict=True):
             if values[cell] is None and not numbers.is_missing(cell):
@@ -71,14 +87,16 @@ def read_table(path: Path, *, needs_header: bool, decimal: str | None = None) ->
             raise ValueError(
                 f"line {line} has {len(cells)} values, but the table has {len(header or [''] * width)} columns"
             )
-    columns = [[cells[j] if j < len(cells) else "" for _, cells in rows] for j in range(width)]
+    columns = [list(column) for column in zip_longest(*(cells for _, cells in rows), fillvalue="")]
+    columns += [[""] * len(rows)] * (width - len(columns))
     names = header or [str(j + 1) for j in range(width)]
     kept = [j for j in range(width) if any(columns[j]) or (header and header[j])]
     if header and not header[kept[0]] and len(kept) > 1:
         notes.append("the first column has no heading, and was taken for row labels")
         kept = kept[1:]
-    cells_ = ((line, cell) for line, cells in rows for cell in cells)
-    mark = decimal or numbers.decimal_mark(cells_, delimiter)
+    mark = decimal or numbers.decimal_mark(
+        ((i, cell) for i, cells in rows for cell in cells), delimiter
+    )
     return Table(
         [names[j] for j in kept],
         [columns[j] for j in kept],
@@ -101,10 +119,10 @@ def _split(text: str, delimiter: str | None) -> list[Row]:
     )
     rows = []
     for cells in reader:
-        cells = [cell.strip() for cell in cells]
+        cells = list(map(str.strip, cells))
         while cells and not cells[-1]:
             cells.pop()
-        if cells and not re.match(r"#(?!N/A|[A-Z/0]+[!?]|$)|%|sep=", cells[0]):
+        if cells and not _COMMENT.match(cells[0]):
             rows.append((reader.line_num, cells))
     return rows
 
@@ -145,7 +163,7 @@ def _body(rows: list[Row], needs_header: bool) -> tuple[list[str] | None, list[R
     def has_numbers(cells: list[str]) -> bool:
         return any(map(numbers.looks_numeric, cells))
 
-    widths = Counter(sum(map(bool, cells)) for _, cells in rows if has_numbers(cells))
+    widths = Counter(sum(map(bool, cells)) for _, cells in rows[:1000] if has_numbers(cells))
     if not widths:
         raise ValueError("it holds no numbers")
     usual = max(widths, key=lambda width: (widths[width], width))

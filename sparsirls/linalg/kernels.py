@@ -68,7 +68,7 @@ def weighted_outer(M: Array, d: Array, *, single: bool = False) -> Array:
     dtype = arrays.single(M.dtype) if single else M.dtype
     roots, used = np.sqrt(d), d.nonzero()[0]
     total = np.zeros((m, m), dtype, order="F")
-    width = min(max(_BLOCK, 65536 // m), max(n // 2, 64))
+    width = min(max(_BLOCK, 65536 // m), max(n // 4, 64))
     with all_threads_for(m * m * used.size):
         for start in range(0, used.size, width):
             part = slice(start, start + width) if used.size == n else used[start : start + width]

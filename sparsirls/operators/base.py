@@ -69,6 +69,8 @@ class Operator(LinearOperator):  # type: ignore[misc]
     def toarray(self) -> Array:
         """Return the matrix."""
         m, n = self.shape
+        size = 2.0 * m * n * self.dtype.itemsize
+        checks.affordable(f"writing out a {m} x {n} operator", size, "use the operator itself")
         if m < n:
             return self.apply_adjoint(np.eye(m, dtype=self.dtype)).conj()
         return self.apply(np.eye(n, dtype=self.dtype)).T

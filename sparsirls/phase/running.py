@@ -10,7 +10,7 @@ from typing import Any
 
 import joblib
 import numpy as np
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from sparsirls import ensembles
 from sparsirls.core import checks
@@ -91,6 +91,7 @@ def runner(
             chosen,
             checks.count("rng", seed, 0),
         )
+        checks.affordable(f"a record of {total} trials", 600.0 * total, "use fewer, or transition")
         experiment.problem(1, 1, 0)  # an ensemble that cannot have this n fails here, at once
         kept.claim(experiment.settings())
         if scheduler is not None:

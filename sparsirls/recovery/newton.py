@@ -28,7 +28,7 @@ def newton(problem: Problem, start: Array | None) -> States:
     g = x[working.rows]
     residual = working.residual(g) if g.size else problem.y
     lam = damping = 0.0
-    patience = 60 if model.A.can_be_array else 3000
+    patience = 60 if problem.can_factor else 3000
 
     while patience > 0 and not 0 < lam < 1e-40 * model.typical_strength:
         correlations = model.A.adjoint(residual)

@@ -164,6 +164,7 @@ def _finish(path: _Path, activity: Array, active: int) -> State | None:
     size = max(active, (active + problem.model.capacity + 1) // 2)
     working = WorkingSet(problem, largest(activity, size))
     fit = exact_fit(working, x[working.rows])
+    del working  # the fit may need far fewer columns
     if fit is None:
         return None
     return proven(problem, fit.x, path.z, METHOD) or conclude(fit, METHOD, path.z, rounds=4)

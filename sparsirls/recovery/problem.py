@@ -132,6 +132,11 @@ class Problem:
         m, n = self.model.A.shape
         return self.y.nbytes / (8 * m) * n / self.model.groups.count
 
+    @property
+    def can_factor(self) -> bool:
+        """Whether the primal-dual system, with a row for each real number in y, is affordable."""
+        return self.model.A.can_be_array and (self.y.ndim == 1 or self.y.nbytes <= 8 * 8000)
+
     def restated(self) -> "Problem":
         """Return the same equations with independent rows."""
         model = self.model.restated

@@ -44,7 +44,7 @@ def screen(problem: Problem) -> Generator[State, None, Array | None]:
 
     x, r, best = problem.zeros().astype(y.dtype, copy=False), y, None
     level, memory, least, idle = 0.0, 0.0, math.inf, 0
-    for sweep in range(1, 200):
+    for sweep in range(1, 16 if A.has_cheap_columns else 200):
         length = norm(r)
         # The level at which the fixed point solves the problem; for sigma, a step towards it.
         final = (

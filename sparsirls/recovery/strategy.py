@@ -19,7 +19,7 @@ from sparsirls.recovery.problem import Problem, WorkingSet
 from sparsirls.recovery.screening import screen
 
 _TOO_LARGE = (
-    "No sparse answer was found, and A is too large for the direct solves that would prove a "
+    "No sparse answer was found, and the problem is too large for the direct solves that would prove a "
     "dense one. x is the best estimate reached; accept its gap with a larger tol, or allow a "
     "residual with sigma or noise_std."
 )
@@ -40,6 +40,7 @@ def solve_equations(problem: Problem, start: Array | None) -> States:
     fit = yield from working_set.search(problem, start)
     if fit and (final := conclude(fit, working_set.METHOD)):
         yield final
+    del fit  # its columns and factor are as large as what comes next
     if verdict := verdict_on_range(problem):
         yield verdict
     restated = problem.restated()
@@ -55,7 +56,7 @@ def _on_all_columns(problem: Problem) -> States:
             yield final
     if model.p < 1:
         yield from _nonconvex(problem)
-    elif model.A.can_be_array:
+    elif problem.can_factor:
         yield from primal_dual(problem)
     else:
         last = yield from annealing.anneal(problem, 0.95)
@@ -72,7 +73,7 @@ def _nonconvex(problem: Problem) -> States:
     for decay in (0.85, 0.96):
         ends.append((yield from annealing.anneal(problem, decay)))
     fitting = [ends[-1].x]
-    if problem.model.A.can_be_array:
+    if problem.can_factor:
         convex = yield from as_subtask(primal_dual(problem.convex()), problem.measured)
         if convex.status is Status.INFEASIBLE:
             yield convex
@@ -127,7 +128,7 @@ def solve_convex(problem: Problem, start: Array | None) -> States:
     yield from newton(problem, start)
     if verdict := verdict_on_range(problem):
         yield verdict
-    if model.A.can_be_array:
+    if problem.can_factor:
         yield from _primal_dual_on_few_rows(problem)
 
 

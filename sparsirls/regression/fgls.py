@@ -12,7 +12,7 @@ from sparsirls.core.arrays import TINY, Array, inner, norm
 from sparsirls.core.driver import State, States, drive
 from sparsirls.core.result import Status
 from sparsirls.linalg import kernels
-from sparsirls.linalg.tall import Stepper, Tall
+from sparsirls.linalg.tall import Tall
 from sparsirls.linalg.threads import threads_for
 from sparsirls.regression.design import Design, per_case, prepare
 from sparsirls.regression.families import FAMILIES

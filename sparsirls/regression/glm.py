@@ -204,7 +204,7 @@ def _start(X: Tall, model: Likelihood) -> Array:
         if part.weights.any():
             run = drive(newton(Stepper(sample), part, _start(sample, part), 0.03), 8)
             if run.status is Status.CONVERGED and (
-                model.link.saturates and model.family.bounds[1] != 1 or model.link_name == "logit"
+                (model.link.saturates and model.family.bounds[1] != 1) or model.link_name == "logit"
             ):
                 return run.last.x
     low, high = model.family.bounds

@@ -163,7 +163,7 @@ def _smooth(X: Tall, y: Array, counts: Array, p: float, tol: float, delta: float
 
         last = yield from as_subtask(
             newton(stepper, loss, b, 10 * tol if final else 0.01), lambda s: s._replace(eps=eps)
-        )  # noqa: B023
+        )
         b = last.x
         if final:
             yield last._replace(eps=eps)

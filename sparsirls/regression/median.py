@@ -125,7 +125,7 @@ def _weiszfeld(points: Array, counts: Array, x: Array, tol: float) -> States:
                 here.pull
             )
             candidates = [x + step / 4**j for j in range(10)] + candidates
-        for x in candidates:  # noqa: B020
+        for x in candidates:
             there = _forces(points, counts, x, slow)
             if there.cost <= here.cost * (1 + 4 * ROUNDING):
                 break

@@ -52,3 +52,8 @@ def test_impossible_sizes_are_named():
         ensembles.partial_dct(5, 4)
     with pytest.raises(ValueError, match="k must"):
         ensembles.sparse_signal(4, 5)
+
+
+def test_what_cannot_fit_is_refused_with_the_size_and_an_alternative():
+    with pytest.raises(MemoryError, match=r"needs 8e\+04 GB.*partial_dct"):
+        ensembles.gaussian(10**6, 10**7)
