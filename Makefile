@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+PUBLIC = sparsirls $(addprefix sparsirls.,schedules operators ensembles diagnostics phase \
+	imaging imaging.masks regression estimators plotting)
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test lint api papers stress benchmarks
 
 demo: $(VENV)/.base
 	$(BIN)/sparsirls demo
@@ -15,6 +17,15 @@ lint: $(VENV)/.with-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+api: $(VENV)/.with-docs
+	$(BIN)/pdoc --docformat numpy -o build/api $(PUBLIC)
+
+papers: $(VENV)/.base
+	$(BIN)/python -m experiments.papers $(ARGS)
+
+stress: $(VENV)/.with-test
+	$(BIN)/python -m experiments.stress $(ARGS)
 
 benchmarks: $(VENV)/.with-benchmarks
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m experiments.benchmarks $(ARGS)

@@ -1,6 +1,7 @@
 """Grey pictures that ship with our dependencies, scaled from 0 to 1.
 
-The defaults of `reconstruct` were chosen on TUNING, with and without added grain. Figures are reported on HELD_OUT.
+The defaults of `reconstruct` were chosen on TUNING, with and without added grain.
+Figures are reported on HELD_OUT.
 """
 
 import matplotlib.pyplot as plt

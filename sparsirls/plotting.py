@@ -117,7 +117,7 @@ def residuals(
     ax.plot(fitted[~doubted], values[~doubted], ".", rasterized=fitted.size > 5000)
     if doubted.any():
         ax.plot(fitted[doubted], values[doubted], "x", label="weight under 0.5")
-        ax.legend(frameon=False)
+        ax.legend()
     ax.set(xlabel="fitted value", ylabel="residual")
     return ax
 

@@ -98,11 +98,12 @@ def penalised(m: int, n: int, rng: np.random.Generator) -> Iterator[harness.Case
     )
     lassos = [partial(linear_model.Lasso(lam / m, tol=tol).fit, A, y) for tol in (1e-6, 1e-8)]
     fit = partial(estimators.SparseRegressor(lam=lam).fit, A, y)
+    same = near(fit().coef_)
     yield case(
         f"SparseRegressor {size}; Lasso",
         fit,
         lassos,
-        lambda found, test=near(fit().coef_): test(found.coef_),
+        lambda found: same(found.coef_),
     )
 
 

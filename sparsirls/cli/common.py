@@ -25,7 +25,7 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with warnings.catch_warnings(action="default"):
-                warnings.showwarning = lambda message, *_: note([str(message)])  # type: ignore[assignment]
+                warnings.showwarning = lambda message, *_: note([str(message)])
                 # Each command reports its status itself.
                 warnings.filterwarnings(
                     "ignore", "(max_iter|stalled|not_sparse|infeasible|unbounded):"

@@ -120,7 +120,8 @@ def image(
     )
     facts: dict[str, Any] = {"measurements": scan.A.shape[0], "samples": scan.A.shape[1]}
     lines = [
-        f"{facts['measurements']} measurements of {facts['samples']} samples: {result.status.value} in {result.n_iter} iterations"
+        f"{facts['measurements']} measurements of {facts['samples']} samples: "
+        f"{result.status.value} in {result.n_iter} iterations"
     ]
     if scan.truth is not None and scan.truth.any():
         facts |= {

@@ -126,5 +126,11 @@ def affordable(what: str, size: float, alternative: str) -> None:
 
         if size > (memory := psutil.virtual_memory().total):
             raise MemoryError(
-                f"{what} needs {size / 1e9:.3g} GB, and there are {memory / 1e9:.3g} GB; {alternative}"
+                f"{what} needs {size / 1e9:.3g} GB, and there are {memory / 1e9:.3g} GB; "
+                + alternative
             )
+
+
+def stopping(tol: Any, max_iter: Any) -> tuple[float, int]:
+    """Return a relative tolerance and an iteration limit."""
+    return number("tol", tol, 0, 1, strict=True), count("max_iter", max_iter)

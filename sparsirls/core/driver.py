@@ -97,7 +97,7 @@ def drive(
 
 
 def as_subtask(
-    states: Iterable[State], restate: Callable[[State], State]
+    states: Iterable[State], restate: Callable[[State], State] = lambda state: state
 ) -> Generator[State, None, State]:
     """Pass on another iteration's states without their verdict, and return the last with it."""
     for state in states:

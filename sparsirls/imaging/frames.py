@@ -64,7 +64,7 @@ class Stencil(Frame):
 
     def __init__(self, shape: tuple[int, ...], filters: Array) -> None:
         super().__init__(shape)
-        self.filters, used = filters, filters.any(axis=0)
+        self.filters, used = filters, np.count_nonzero(filters, axis=0) > 0
         self._grid = tuple(n - s + 1 for n, s in zip(shape, used.shape, strict=True))
         self._taps, self._reach = filters[:, used], len(used) - 1
         # Counting from both ends lets a window fit a strip of the signal as well as all of it.

@@ -64,7 +64,7 @@ class Prior(abc.ABC):
         return energies
 
     def pooled(self, values: Array) -> Array:
-        """Average a band over each window. This is its own adjoint, so it also spreads the weights."""
+        """Average a band over each window. Being its own adjoint, this spreads weights too."""
         for axis in range(1, values.ndim) if self.window > 1 else ():
             lines = np.moveaxis(values, axis, 0)
             total = lines.copy(order="K")

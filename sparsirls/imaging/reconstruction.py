@@ -157,14 +157,14 @@ def _arranged(
         and np.shape(A) == y.shape[: np.ndim(A)]
     ):
         A = (operators.Fourier if y.dtype.kind == "c" else operators.Sample)(A)
-    matrix, only_real = checked_operator(A)
+    matrix, _ = checked_operator(A)
     operator, (m, n) = matrix.operator, matrix.shape
     if shape is None:
         shape = getattr(A, "dims", operator.signal_shape)  # PyLops operators have dims
     shape = checks.shape(shape)
     if math.prod(shape) != n or n < 2:
         raise ValueError(
-            f"shape {shape} has {math.prod(shape)} samples, but A takes {n}, and at least 2 are needed"
+            f"shape {shape} has {math.prod(shape)} samples, and A takes {n}; 2 is the least"
         )
     if (
         isinstance(operator, operators.Sample)
@@ -176,7 +176,7 @@ def _arranged(
         y = y.reshape(m, *y.shape[len(whole) :])
     if y.ndim not in (1, 2) or len(y) != m:
         raise ValueError(
-            f"y must hold the {m} measurements of A, perhaps for several channels, not shape {y.shape}"
+            f"y must hold the {m} measurements of A, for each channel, not shape {y.shape}"
         )
     coloured = y.ndim == 2 and y.shape[1] > 1
     return (

@@ -40,7 +40,8 @@ class Contents:
             held = ", ".join(f"{k} {'x'.join(map(str, v.shape))}" for k, v in self.arrays.items())
             wanted = chosen or " or ".join(usual)
             raise ValueError(
-                f"{self.path} has no {wanted}. It holds {held or 'no arrays'}; pick one with {option} NAME"
+                f"{self.path} has no {wanted}. It holds {held or 'no arrays'}; "
+                f"pick one with {option} NAME"
             )
         return self.arrays[name]
 

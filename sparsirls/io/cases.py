@@ -32,61 +32,55 @@ class Cases:
 def cases(table: Table, response: str, predictors: list[str] | None, others: list[str]) -> Cases:
     """Pick columns, turn text into indicators, and drop the rows with a value missing."""
     picked = {name: _find(table, name) for name in [response, *others]}
-    used = [_find(table, name) for name in predictors or ()] or [
-        j for j in range(len(table.names)) if j not in picked.values()
-    ]
+    rest = [j for j in range(len(table.names)) if j not in picked.values()]
+    used = [_find(table, name) for name in predictors] if predictors else rest
     if picked[response] in used:
         raise ValueError(f"{response} cannot be both the response and a predictor")
-    for j in used:
-        if (
-            not table.names[j]
-            or table.names.count(table.names[j]) > 1
-            or table.names[j] == "intercept"
-        ):
-            raise ValueError(f"column {j + 1} needs a name of its own, not {table.names[j]!r}")
-    columns = [*picked.values(), *used]
-    missing = np.array([table.missing(j) for j in columns])
-    complete, notes = ~missing.any(axis=0), list(table.notes)
-    if not complete.any():
-        raise ValueError(
-            f"no row is complete; column {table.names[columns[missing.sum(axis=1).argmax()]]} has most gaps"
-        )
-    if dropped := [str(table.lines[i]) for i in np.flatnonzero(~complete)]:
-        notes.append(
-            f"{len(dropped)} of {complete.size} rows were dropped for missing values (line {', '.join(dropped[:5])}{', ...' * (len(dropped) > 5)})"
-        )
+    rows, notes = _complete_rows(table, [*picked.values(), *used])
 
     terms: dict[str, Array] = {}
     for j in used:
-        encoded = _encoded(table, j, complete)
-        terms |= encoded
-        if table.names[j] not in encoded:
-            tally = sorted(Counter(np.array(table.columns[j])[complete].tolist()).items())
+        name = table.names[j]
+        if name in ("", "intercept") or table.names.count(name) > 1:
+            raise ValueError(f"column {j + 1} needs a name of its own, not {name!r}")
+        terms |= _encoded(table, j, rows)
+        if name not in terms:
+            tally = sorted(Counter(table.columns[j][i] for i in rows).items())
             listed = ", ".join(f"{level} ({count})" for level, count in tally[:12])
-            notes.append(
-                f"{table.names[j]} has {len(tally)} categories, measured against the first: {listed}"
-            )
-    found = {name: table.values(j)[complete] for name, j in picked.items() if name != response}
-    outcome = _encoded(table, picked[response], complete)
+            notes.append(f"{name} has {len(tally)} categories; the first is the base: {listed}")
+
+    found = {name: table.values(picked[name])[rows] for name in others}
+    outcome = _encoded(table, picked[response], rows)
     if len(outcome) != 1:
         raise ValueError(f"the response {response} must be numbers, or text with two values")
     ((label, found[response]),) = outcome.items()
     if label != table.names[picked[response]]:
         notes.append(f"the response is 1 where {label}")
-    X = np.column_stack(list(terms.values())) if terms else np.zeros((complete.sum(), 0))
-    return Cases(X, list(terms), found, notes)
+    X = np.column_stack(list(terms.values())) if terms else np.zeros((rows.size, 0))
+    return Cases(X, list(terms), found, table.notes + notes)
+
+
+def _complete_rows(table: Table, columns: list[int]) -> tuple[Array, list[str]]:
+    """Return the rows that have a value in all these columns, and a note on the others."""
+    missing = np.array([table.missing(j) for j in columns])
+    gaps = missing.sum(axis=0)
+    if gaps.all():
+        worst = table.names[columns[missing.sum(axis=1).argmax()]]
+        raise ValueError(f"no row is complete; column {worst} has most gaps")
+    dropped = [str(table.lines[i]) for i in np.flatnonzero(gaps)]
+    where = ", ".join(dropped[:5] + ["..."] * (len(dropped) > 5))
+    note = f"{len(dropped)} of {gaps.size} rows were dropped for missing values (line {where})"
+    return np.flatnonzero(gaps == 0), [note] * bool(dropped)
 
 
 def _find(table: Table, name: str) -> int:
-    matches = [j for j, heading in enumerate(table.names) if heading == name]
-    matches = matches or [
-        j for j, heading in enumerate(table.names) if heading.casefold() == name.strip().casefold()
-    ]
-    if len(matches) != 1:
-        raise ValueError(
-            f"there is {'more than one' if matches else 'no'} column {name!r}; the columns are {', '.join(table.names)}"
-        )
-    return matches[0]
+    for same in (name.__eq__, lambda heading: heading.casefold() == name.strip().casefold()):
+        if len(matches := [j for j, heading in enumerate(table.names) if same(heading)]) == 1:
+            return matches[0]
+    how_many = "more than one" if matches else "no"
+    raise ValueError(
+        f"there is {how_many} column {name!r}; the columns are {', '.join(table.names)}"
+    )
 
 
 def _encoded(table: Table, j: int, rows: Array) -> dict[str, Array]:

@@ -37,10 +37,9 @@ class Scan:
         """Return x as that format holds it: in the source's integers, or as scaled magnitudes."""
         if suffix in (".npy", ".npz", ".mat"):
             return x
-        if self.dtype.kind == "u" or (suffix == ".wav" and self.dtype.kind == "i"):
-            if suffix != ".png" or self.dtype.itemsize <= 2:
-                limits = np.iinfo(self.dtype)
-                return np.clip(x.round(), limits.min, limits.max).astype(self.dtype)
+        if self.dtype.name in ("uint8", "uint16") or (suffix == ".wav" and self.dtype.kind == "i"):
+            limits = np.iinfo(self.dtype)
+            return np.clip(x.round(), limits.min, limits.max).astype(self.dtype)
         x = np.abs(x) if x.dtype.kind == "c" else x
         if suffix != ".png":
             return x.astype(np.float32)
@@ -90,7 +89,7 @@ def simulated(
 
 
 def measured(data: Any, mask: Any, is_media: bool) -> Scan:
-    """Take k-space, whole or as samples; or a picture or sound of which a mask tells what is known."""
+    """Take whole k-space, or a picture or sound of which a mask tells what is known."""
     data = _dense("the data", data)
     if not is_media and data.dtype.kind != "c":
         raise ValueError(
@@ -101,10 +100,12 @@ def measured(data: Any, mask: Any, is_media: bool) -> Scan:
     A = (operators.Sample if is_media else operators.Fourier)(known)
     if data.shape[: known.ndim] != known.shape:
         raise ValueError(
-            f"the mask has shape {known.shape}, but the data have {data.shape}; give the data whole, with zeros where nothing was measured"
+            f"the mask has shape {known.shape}, but the data have {data.shape}; "
+            "give the data whole, with zeros where nothing was measured"
         )
     if not is_media and data.ndim > known.ndim:
         raise ValueError(
-            f"the k-space has shape {data.shape} and the mask {known.shape}; give one coil or slice at a time"
+            f"the k-space has shape {data.shape} and the mask {known.shape}; "
+            "give one coil or slice at a time"
         )
     return Scan(A, data[A.mask], is_media, data.dtype)

@@ -19,9 +19,17 @@ class Tall:
         self.X, self.centre = X, centre
         self.dense = isinstance(X, np.ndarray)
         self.shape = (X.shape[0], X.shape[1] + (centre is not None))
+        self._known: tuple[Array, Array] | None = None
+
+    def remember(self, b: Array, image: Array) -> Array:
+        """Return b, and spare `times` the pass over X if it is asked for this very array."""
+        self._known = b, image
+        return b
 
     def times(self, b: Array) -> Array:
         """Return the matrix times b."""
+        if self._known is not None and b is self._known[0]:
+            return self._known[1]
         slopes = b[: self.X.shape[1]]
         result = kernels.product(self.X, slopes) if self.dense else self.X @ slopes
         if self.centre is not None:
@@ -84,7 +92,7 @@ class Tall:
     def sample(self) -> tuple[Array, "Tall"] | None:
         """A fixed random share of the rows, if there are enough for it to stand for them all."""
         n, k = self.shape
-        size = max(n // 12, 200 * k, 2000)
+        size = max(min(n // 12, 3000 * k), 200 * k, 2000)
         if size > n // 3:
             return None
         stride = n // size

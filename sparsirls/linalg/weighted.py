@@ -88,7 +88,7 @@ def _by_products(A: Matrix, d: Array, y: Array, guess: Array, rtol: float) -> tu
         nearest(y - A.forward(g)) - shift * g,
         lambda r: scaling * r,
         rtol,
-        30 if rtol > 1e-6 else 500,
+        30 if rtol > 1e-6 else 5000,
     )[0]
     z = A.solve_rows(y - A.forward(g), min(rtol, 1e-3))
     return g + A.adjoint(z), z / floor

@@ -1,4 +1,4 @@
-"""The operator protocol and its algebra: adjoints, products, sums and stacks."""
+"""The operator protocol and its algebra: adjoints, multiples, products and stacks."""
 
 import numbers
 from collections.abc import Callable, Sequence

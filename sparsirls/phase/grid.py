@@ -1,7 +1,7 @@
 """Success rates on a grid."""
 
 import csv
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -48,11 +48,10 @@ class Record:
             writer.writerows([self.settings["n"], *trial] for trial in self.trials)
 
     def __repr__(self) -> str:
-        counts = defaultdict[str, int](int)
-        for trial in self.trials:
-            counts[trial.outcome] += 1
-        tally = ", ".join(f"{count} {outcome}" for outcome, count in sorted(counts.items()))
-        return f"{len(self.trials)} trials of {', '.join(self.solvers)} at n = {self.settings['n']}: {tally}"
+        counts = sorted(Counter(trial.outcome for trial in self.trials).items())
+        tally = ", ".join(f"{count} {outcome}" for outcome, count in counts)
+        names = ", ".join(self.solvers)
+        return f"{len(self.trials)} trials of {names} at n = {self.settings['n']}: {tally}"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -77,11 +76,11 @@ class Sweep(Record):
             [[cells[name, m, whole(rho, m)] for m in ms] for rho in self.rhos]
             for name in self.solvers
         ]
-        return np.moveaxis(grid, -1, 0)
+        return np.moveaxis(np.array(grid), -1, 0)
 
     @property
     def success_rate(self) -> Array:
-        """Indexed ``[i_rho, i_delta]``, after ``i_solver`` if there are several; NaN if no trials."""
+        """Indexed ``[i_rho, i_delta]``, after ``i_solver`` if there are several."""
         won, judged = self._counts
         rates = won / np.where(judged > 0, judged, np.nan)
         return rates[0] if len(rates) == 1 else rates
@@ -136,7 +135,7 @@ def sweep(
     n_jobs
         The number of processes; -1 for all cores.
     store
-        A file that keeps every trial. A later call with the same settings runs only what is missing.
+        A file that keeps every trial. A later call with these settings runs only what is missing.
     law : str or callable, optional
         The non-zeros, as for `ensembles.sparse_signal`. With "nonneg", l1 and lp require x >= 0.
     snr_db : float, optional

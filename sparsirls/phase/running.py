@@ -64,7 +64,7 @@ def runner(
     scheduler: str | None = None,
     progress: bool | None = None,
 ) -> Iterator[Runner]:
-    """Check the options of `sweep` and `transition`, and open all that about ``total`` trials need."""
+    """Check the options of `sweep` and `transition`, and open what ``total`` trials need."""
     for name, value, known in (
         ("ensemble", ensemble, ensembles.MATRICES),
         ("law", law, ensembles.LAWS),

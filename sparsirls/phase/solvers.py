@@ -34,7 +34,8 @@ def omp(A: Any, y: Array) -> Array:
     """Orthogonal matching pursuit: add the best column and refit, until y is reproduced."""
     A = as_operator(A).toarray()
     (m, n), lengths = A.shape, np.linalg.norm(A, axis=0) + TINY
-    basis, chosen, residual = np.zeros((0, m), A.dtype), [], y
+    chosen: list[int] = []
+    basis, residual = np.zeros((0, m), A.dtype), y
     while len(chosen) < min(m, n) and norm(residual) > 1e-10 * norm(y):
         chosen.append(int((np.abs(residual.conj() @ A) / lengths).argmax()))
         fresh = A[:, chosen[-1]] - basis.conj() @ A[:, chosen[-1]] @ basis

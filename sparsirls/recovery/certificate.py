@@ -54,21 +54,15 @@ def find_dual(
         pressure = model.pressure(correlations, norm(point))
         pressure[support.ids] = 0
         if pressure.max() <= 1 + model.tol / 2:
-            exact, bounds = (
-                (support, signs) if not (model.nonneg and model.free.size) else (pinned, targets)
-            )
-            if proof := _tighten(exact, bounds, x, point, correlations):
+            # A pin at a bound of zero has no margin, so it too must hold exactly.
+            equations = (pinned, targets) if model.nonneg and model.free.size else (support, signs)
+            if proof := _tighten(*equations, x, point, correlations):
                 return proof
             if pinned.columns.direct:
                 return None
 
-        keep = (
-            pinned.groups.inner(
-                multipliers[pinned.rows],
-                correlations[pinned.rows] if not model.nonneg else np.ones_like(targets),
-            )
-            < 0
-        )
+        outward = np.ones_like(targets) if model.nonneg else correlations[pinned.rows]
+        keep = pinned.groups.inner(multipliers[pinned.rows], outward) < 0
         keep[: support.ids.size] = True
         room = model.capacity - int(np.count_nonzero(keep))
         if room < 1:

@@ -68,7 +68,7 @@ def estimate(problem: Problem, start: Array | None, debias: bool) -> States:
 
 def debiased(problem: Problem, states: States) -> States:
     """Follow the states, and refit the last by least squares on its support."""
-    last = yield from as_subtask(states, lambda state: state)
+    last = yield from as_subtask(states)
     if last.status is Status.CONVERGED:
         x = refit(WorkingSet.holding(problem, last.x), last.x)
         yield State(x, 0.0, problem.objective(x), METHOD).ending(

@@ -19,9 +19,9 @@ from sparsirls.recovery.problem import Problem, WorkingSet
 from sparsirls.recovery.screening import screen
 
 _TOO_LARGE = (
-    "No sparse answer was found, and the problem is too large for the direct solves that would prove a "
-    "dense one. x is the best estimate reached; accept its gap with a larger tol, or allow a "
-    "residual with sigma or noise_std."
+    "No sparse answer was found, and the problem is too large for the direct solves that would "
+    "prove a dense one. x is the best estimate reached; accept its gap with a larger tol, or "
+    "allow a residual with sigma or noise_std."
 )
 
 

@@ -117,7 +117,7 @@ def predictors(X: Any) -> Any:
 
 
 def prepare(X: Any, weights: Any, intercept: bool) -> Design:
-    """Check the predictors and choose coordinates. A column that repeats earlier ones is left out."""
+    """Check the predictors and choose coordinates, leaving out columns that repeat others."""
     checks.flags(intercept=intercept)
     given = predictors(X)
     n, p = given.shape
@@ -130,9 +130,8 @@ def prepare(X: Any, weights: Any, intercept: bool) -> Design:
     counts, raw = case_weights(weights, n), Tall(given)
     means = raw.raw_sums(counts) / counts.sum()
     if not np.isfinite(means).all():
-        raise ValueError(
-            f"X has NaN or infinity in column {names[np.isfinite(means).argmin()]}; remove or replace it"
-        )
+        name = names[np.isfinite(means).argmin()]
+        raise ValueError(f"X has NaN or infinity in column {name}; remove or replace it")
 
     X = Tall(given, means if intercept else None)
     to_coef = np.eye(X.shape[1])
@@ -147,7 +146,8 @@ def prepare(X: Any, weights: Any, intercept: bool) -> Design:
 
 
 def _is_well_conditioned(X: Tall, counts: Array) -> bool:
-    for index, part in [X.sample] * (X.sample is not None) + [(slice(None), X)]:  # type: ignore[list-item]
+    for part in [X.sample[1], X] if X.sample else [X]:
+        index = X.sample[0] if X.sample and part is not X else slice(None)
         factor = kernels.Cholesky.of(part.gram(counts[index]))
         offsets = 0.0 if X.centre is None else np.append(X.centre, 0) ** 2 * counts[index].sum()
         if factor.least_pivot > 1e-6 and (offsets <= 1e5 * factor.diagonal).all():

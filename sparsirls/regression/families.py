@@ -61,28 +61,32 @@ class Family(NamedTuple):
     """A distribution for y with mean mu.
 
     ``loss`` is half the unit deviance, plus any term in y alone that makes it cheaper.
-    ``log_density`` takes y, mu, the dispersion and the number of binomial trials.
+    The log density is ``log_constant(y, dispersion, trials) - loss / dispersion``.
     """
 
     links: tuple[str, ...]  # the first is canonical
     bounds: tuple[float, float]
     variance: Map
     loss: Callable[[Array, Array], Array]
-    log_density: Callable[[Array, Array, float, Array], Array]
+    log_constant: Callable[[Array, float, Array], Array]
     fixed_dispersion: bool = False
 
 
+def are_labels(y: Array) -> bool:
+    """Say whether every value is 0 or 1."""
+    return bool(((y == 0) | (y == 1)).all())
+
+
 def _binomial_loss(y: Array, mu: Array) -> Array:
-    if ((y == 0) | (y == 1)).all():  # labels need only one logarithm
+    if are_labels(y):  # labels need only one logarithm
         return -np.log(np.abs(mu + (y - 1)))
     return -y * np.log(mu) - (1 - y) * np.log(1 - mu)
 
 
-def _binomial_density(y: Array, mu: Array, _: float, trials: Array) -> Array:
-    density = -trials * _binomial_loss(y, mu)
+def _log_choices(y: Array, _: float, trials: Array) -> Array:
     if np.ndim(trials) == 0:
-        return density
-    return density - np.log1p(trials) - special.betaln(trials * y + 1, trials * (1 - y) + 1)
+        return np.zeros_like(y)
+    return -np.log1p(trials) - special.betaln(trials * y + 1, trials * (1 - y) + 1)
 
 
 def _log_factorial(y: Array) -> Array:
@@ -92,9 +96,8 @@ def _log_factorial(y: Array) -> Array:
     return special.gammaln(y + 1)
 
 
-def _gamma_density(y: Array, mu: Array, dispersion: float, _: Array) -> Array:
-    ratio = y / (mu * dispersion)
-    return np.log(ratio) / dispersion - ratio - np.log(y) - special.gammaln(1 / dispersion)
+def _gamma_constant(y: Array, dispersion: float, _: Array) -> Array:
+    return -(math.log(dispersion) + 1) / dispersion - special.gammaln(1 / dispersion) - np.log(y)
 
 
 FAMILIES = {
@@ -103,16 +106,14 @@ FAMILIES = {
         (-math.inf, math.inf),
         np.ones_like,
         lambda y, mu: (y - mu) ** 2 / 2,
-        lambda y, mu, dispersion, _: (
-            -((y - mu) ** 2 / dispersion + math.log(2 * math.pi * dispersion)) / 2
-        ),
+        lambda y, dispersion, _: np.full_like(y, -math.log(2 * math.pi * dispersion) / 2),
     ),
     "binomial": Family(
         ("logit", "probit", "cloglog", "log", "identity"),
         (0, 1),
         lambda mu: mu * (1 - mu),
         _binomial_loss,
-        _binomial_density,
+        _log_choices,
         fixed_dispersion=True,
     ),
     "poisson": Family(
@@ -120,7 +121,7 @@ FAMILIES = {
         (0, math.inf),
         np.asarray,
         lambda y, mu: mu - y * np.log(mu),
-        lambda y, mu, *_: y * np.log(mu) - mu - _log_factorial(y),
+        lambda y, *_: -_log_factorial(y),
         fixed_dispersion=True,
     ),
     "gamma": Family(
@@ -128,15 +129,13 @@ FAMILIES = {
         (0, math.inf),
         np.square,
         lambda y, mu: y / mu - np.log(y / mu) - 1,
-        _gamma_density,
+        _gamma_constant,
     ),
     "inverse_gaussian": Family(
         ("inverse_squared", "inverse", "log", "identity"),
         (0, math.inf),
         lambda mu: mu**3,
         lambda y, mu: (y - mu) ** 2 / (2 * y * mu**2),
-        lambda y, mu, dispersion, _: (
-            -((y - mu) ** 2 / (dispersion * y * mu**2) + np.log(2 * np.pi * dispersion * y**3)) / 2
-        ),
+        lambda y, dispersion, _: -np.log(2 * np.pi * dispersion * y**3) / 2,
     ),
 }

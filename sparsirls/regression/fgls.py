@@ -49,21 +49,20 @@ def fgls(
         With ``variance_coef`` (the constant last) and the inverse variances as ``weights``, or
         with ``rho``.
     """
+    tol, max_iter = checks.stopping(tol, max_iter)
     checks.choice("errors", errors, ["unequal", "ar1"])
     if errors == "ar1" and (variance is not None or weights is not None):
         raise ValueError("errors='ar1' takes neither variance nor weights")
     with threads_for(math.prod(np.shape(X))):
         design = prepare(X, weights, intercept)
         y = per_case("y", y, design.weights.size)
-        model = _Serial(design, y)
-        if errors == "unequal":
-            model = _Unequal(
-                design, y, prepare(X if variance is None else variance, design.weights, True)
-            )  # type: ignore[assignment]
-        run = drive(
-            _alternate(model, design, y, checks.number("tol", tol, 0, 1, strict=True)),
-            checks.count("max_iter", max_iter),
-        )
+        model: _Serial | _Unequal
+        if errors == "ar1":
+            model = _Serial(design, y)
+        else:
+            of_variance = prepare(X if variance is None else variance, design.weights, True)
+            model = _Unequal(design, y, of_variance)
+        run = drive(_alternate(model, design, y, tol), max_iter)
         X_, y_, w = model.whitened(y - design.X.times(run.last.x))
         freedom = design.size - design.X.shape[1]
         spread = inner(w, (y_ - X_.times(run.last.x)) ** 2) / freedom if freedom > 0 else math.nan
@@ -75,6 +74,8 @@ def fgls(
 
 
 class _Serial:
+    """AR(1) errors. ``whitened`` returns X, y and weights for which they are independent."""
+
     precisions: Array | None = None
 
     def __init__(self, design: Design, y: Array) -> None:
@@ -97,9 +98,12 @@ class _Serial:
         return Tall(filter_ @ self.columns, self.centre), filter_ @ self.y, weights
 
 
-class _Unequal(_Serial):
+class _Unequal:
+    """Errors whose log variance is linear in some predictors."""
+
     def __init__(self, design: Design, y: Array, of_variance: Design) -> None:
-        self.design, self.y, self.of_variance, self.findings = design, y, of_variance, {}
+        self.design, self.y, self.of_variance = design, y, of_variance
+        self.findings: dict[str, Any] = {}
 
     def whitened(self, residuals: Array) -> tuple[Tall, Array, Array]:
         counts, squares = self.design.weights, residuals**2
@@ -112,7 +116,7 @@ class _Unequal(_Serial):
         return self.design.X, self.y, counts * self.precisions
 
 
-def _alternate(model: _Serial, design: Design, y: Array, tol: float) -> States:
+def _alternate(model: _Serial | _Unequal, design: Design, y: Array, tol: float) -> States:
     b = least_squares(design.X, y, design.weights)
     while True:
         X, y_, weights = model.whitened(y - design.X.times(b))

@@ -128,14 +128,13 @@ def linear_fit(
     y: Array,
     covariance: Array | None,
     weights: Array | None = None,
-    *,
     fitted: Array | None = None,
     inverse_link: Callable[[Array], Array] = np.asarray,
     **statistics: Any,
 ) -> Fit:
     """Report a run on a design in the user's coordinates."""
     p, coef = len(design.names), design.to_coef @ run.last.x
-    aliased = ~design.to_coef[:p].any(axis=1)
+    aliased = np.count_nonzero(design.to_coef[:p], axis=1) == 0
     errors = np.full(coef.size, np.nan) if covariance is None else np.sqrt(covariance.diagonal())
     fitted = design.X.times(run.last.x) if fitted is None else fitted
     return Fit(

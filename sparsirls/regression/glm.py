@@ -13,9 +13,11 @@ from sparsirls.core.result import Status
 from sparsirls.linalg.tall import Stepper, Tall
 from sparsirls.linalg.threads import threads_for
 from sparsirls.regression.design import Design, per_case, prepare, real_array
-from sparsirls.regression.families import FAMILIES, LINKS, Family, Link
+from sparsirls.regression.families import FAMILIES, LINKS, Family, Link, are_labels
 from sparsirls.regression.fit import Fit, announced, linear_fit
 from sparsirls.regression.newton import Terms, least_squares, newton
+
+_BLOCK = 16_000  # cases at a time, which keeps the intermediate arrays in cache
 
 
 def glm(
@@ -56,6 +58,7 @@ def glm(
     >>> fit.predict([0, 1]).round(6)
     array([2., 6.])
     """
+    tol, max_iter = checks.stopping(tol, max_iter)
     distribution = FAMILIES[checks.choice("family", family, FAMILIES)]
     link = checks.choice(f"link, for {family},", link or distribution.links[0], distribution.links)
     with threads_for(math.prod(np.shape(X))):
@@ -65,33 +68,35 @@ def glm(
         model = Likelihood(distribution, link, y, design.weights * trials, shift)
         run, stepper = maximise(design, model, tol, max_iter)
 
-        eta = design.X.times(run.last.x)
-        mu, counts = model.mean(eta), design.weights
-        freedom = design.size - design.X.shape[1]
-        deviance = model.deviance(mu)
-        dispersion = spread = 1.0
-        if not distribution.fixed_dispersion:
-            pearson = inner(counts, (y - mu) ** 2 / distribution.variance(mu))
-            dispersion = pearson / freedom if freedom > 0 else math.nan
-            spread = max(deviance / design.size if family == "gaussian" else dispersion, TINY)
+        mu = model.mean(design.X.times(run.last.x))
         if family == "binomial" and np.ndim(trials) == 0 and weights is not None and (y % 1).any():
-            counts, trials = np.ones_like(y), counts  # weighted proportions are counts
-        assert stepper.factor is not None
+            trials = design.weights  # weighted proportions are counts
+        statistics = _statistics(design, model, mu, run.last.objective, trials)
+        covariance = None
+        if run.status is Status.CONVERGED and stepper.factor is not None:
+            covariance = statistics["dispersion"] * design.covariance(stepper.factor)
+        name = f"{family} model with {link} link"
         fit = linear_fit(
-            f"{family} model with {link} link",
-            design,
-            run,
-            y,
-            dispersion * design.covariance(stepper.factor)
-            if run.status is Status.CONVERGED
-            else None,
-            fitted=mu,
-            inverse_link=LINKS[link].inverse,
-            deviance=deviance,
-            loglik=inner(counts, distribution.log_density(y, mu, spread, trials)),
-            dispersion=dispersion,
+            name, design, run, y, covariance, None, mu, LINKS[link].inverse, **statistics
         )
     return announced(fit)
+
+
+def _statistics(
+    design: Design, model: "Likelihood", mu: Array, loss: float, trials: Any
+) -> dict[str, float]:
+    family, y, counts = model.family, model.y, model.weights
+    deviance, dispersion = 2 * (loss - model.least()), 1.0
+    if family.fixed_dispersion:
+        repeats = counts if np.ndim(trials) == 0 else counts / np.maximum(trials, TINY)
+        loglik = inner(repeats, family.log_constant(y, 1.0, trials)) - loss
+    else:
+        freedom = design.size - design.X.shape[1]
+        pearson = inner(counts, (y - mu) ** 2 / family.variance(mu))
+        dispersion = pearson / freedom if freedom > 0 else math.nan
+        spread = max(deviance / design.size if family is FAMILIES["gaussian"] else dispersion, TINY)
+        loglik = inner(counts, family.log_constant(y, spread, trials)) - loss / spread
+    return {"deviance": deviance, "loglik": loglik, "dispersion": dispersion}
 
 
 def _response(y: Any, trials: Any, family: str, n: int) -> tuple[Array, Any]:
@@ -123,6 +128,10 @@ def _response(y: Any, trials: Any, family: str, n: int) -> tuple[Array, Any]:
     return y, 1.0 if trials is None else trials
 
 
+def _blocks(n: int) -> list[slice]:
+    return [slice(start, start + _BLOCK) for start in range(0, n, _BLOCK)]
+
+
 @dataclass(frozen=True)
 class Likelihood:
     """Minus the log-likelihood, as a loss on the linear predictor."""
@@ -142,25 +151,40 @@ class Likelihood:
         return self.link.inverse(eta if self.offset is None else eta + self.offset)
 
     def __call__(self, eta: Array) -> Terms:
-        mu = self.mean(eta)
+        if eta.size <= _BLOCK:
+            return self._terms(eta)
+        total, pull, weights = 0.0, np.empty_like(eta), np.empty_like(eta)
+        for rows in _blocks(eta.size):
+            value, pull[rows], weights[rows] = self.on(rows)._terms(eta[rows])
+            total += value
+        return Terms(total, pull, weights)
+
+    def _terms(self, eta: Array) -> Terms:
+        eta = eta if self.offset is None else eta + self.offset
+        mu, (low, high) = self.link.inverse(eta), self.family.bounds
         variance, pull = self.family.variance(mu), self.weights * (self.y - mu)
-        low, high = self.family.bounds
-        value = math.inf
-        if low < mu.min() and mu.max() < high:
+        canonical = self.link_name == self.family.links[0] and self.family.fixed_dispersion
+        if not (low < mu.min() and mu.max() < high):
+            value = math.inf
+        elif canonical and self.link_name == "log":  # eta is the logarithm that the loss needs
+            value = inner(self.weights, mu - self.y * eta)
+        else:
             value = inner(self.weights, self.family.loss(self.y, mu))
-        if self.link_name == self.family.links[0] and self.family.fixed_dispersion:
+        if canonical:
             return Terms(value, pull, self.weights * variance)
-        slope = self.link.slope(eta if self.offset is None else eta + self.offset, mu)
+        slope = self.link.slope(eta, mu)
         return Terms(value, pull * slope / variance, self.weights * slope**2 / variance)
 
-    def deviance(self, mu: Array) -> float:
-        """Return twice the loss, less that of a perfect fit."""
+    def least(self) -> float:
+        """Return the loss of a perfect fit."""
         low, high = self.family.bounds
-        inside = (self.y > low) & (self.y < high)
-        perfect = inner(self.weights[inside], self.family.loss(self.y[inside], self.y[inside]))
-        return 2 * (inner(self.weights, self.family.loss(self.y, mu)) - perfect)
+        if self.family is FAMILIES["binomial"] and are_labels(self.y):
+            return 0.0
+        parts = (self.on(rows) for rows in _blocks(self.y.size))
+        inside = (low + 1e-300, high - 1e-16)
+        return sum(inner(p.weights, self.family.loss(p.y, np.clip(p.y, *inside))) for p in parts)
 
-    def on(self, index: Array) -> "Likelihood":
+    def on(self, index: Array | slice) -> "Likelihood":
         """Return the loss of some of the cases."""
         offset = None if self.offset is None else self.offset[index]
         return replace(self, y=self.y[index], weights=self.weights[index], offset=offset)
@@ -186,14 +210,8 @@ def maximise(design: Design, model: Likelihood, tol: float, max_iter: int) -> tu
         return _separation_message(design, step) if model.escapes(image) else None
 
     stepper = Stepper(design.X)
-    states = newton(
-        stepper,
-        model,
-        _start(design.X, model),
-        checks.number("tol", tol, 0, 1, strict=True),
-        separation,
-    )
-    return drive(states, checks.count("max_iter", max_iter)), stepper
+    states = newton(stepper, model, _start(design.X, model), tol, separation)
+    return drive(states, max_iter), stepper
 
 
 def _start(X: Tall, model: Likelihood) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from statistics import NormalDist
 from typing import Any
 
@@ -15,9 +16,10 @@ from sparsirls.core.result import Status
 from sparsirls.linalg.tall import Stepper, Tall
 from sparsirls.linalg.threads import threads_for
 from sparsirls.regression.design import Design, per_case, prepare, weighted_quantile
-from sparsirls.regression.exact import fit_minimax, fit_quantile
 from sparsirls.regression.fit import Fit, announced, linear_fit
+from sparsirls.regression.minimax import fit_minimax
 from sparsirls.regression.newton import Terms, least_squares, newton
+from sparsirls.regression.quantiles import Quantile, fit_quantile
 
 
 def lp(
@@ -53,6 +55,7 @@ def lp(
     >>> lp([1, 2, 3, 4], [2, 4, 60, 8]).coef.round(12)
     array([2.])
     """
+    tol, max_iter = checks.stopping(tol, max_iter)
     p = math.inf if p == math.inf else checks.number("p", p, strict=True)
     if delta is not None and not 1 <= p < 2:
         raise ValueError(f"delta smooths the loss for 1 <= p < 2, and has no meaning at p = {p:g}")
@@ -60,11 +63,7 @@ def lp(
     with threads_for(math.prod(np.shape(X))):
         design = prepare(X, weights, intercept)
         y = per_case("y", y, design.weights.size)
-        tol = checks.number("tol", tol, 0, 1, strict=True)
-        run = drive(
-            fit_power(design.X, y, design.weights, p, tol, delta),
-            checks.count("max_iter", max_iter),
-        )
+        run = drive(fit_power(design.X, y, design.weights, p, tol, delta), max_iter)
         residuals = y - design.X.times(run.last.x)
         sizes, counts = np.abs(residuals), design.weights
         with np.errstate(over="ignore"):
@@ -104,14 +103,12 @@ def quantile(
         With ``objective``, the sum of ``r (q - (r < 0))``. Standard errors assume independent
         errors of one distribution.
     """
+    tol, max_iter = checks.stopping(tol, max_iter)
     q = checks.number("q", q, 0, 1, strict=True)
     with threads_for(math.prod(np.shape(X))):
         design = prepare(X, weights, intercept)
         y = per_case("y", y, design.weights.size)
-        tol = checks.number("tol", tol, 0, 1, strict=True)
-        run = drive(
-            fit_quantile(design.X, y, design.weights, q, tol), checks.count("max_iter", max_iter)
-        )
+        run = drive(fit_quantile(Quantile(design.X, y, design.weights, q), tol), max_iter)
         variance = _quantile_variance(design, y - design.X.times(run.last.x), q)
         fit = linear_fit(
             f"quantile {q:g}",
@@ -129,7 +126,7 @@ def fit_power(X: Tall, y: Array, counts: Array, p: float, tol: float, delta: flo
     if p == math.inf:
         return fit_minimax(X, y, counts, tol)
     if p == 1 and not delta:
-        return fit_quantile(X, y, counts, 0.5, tol)
+        return fit_quantile(Quantile(X, y, counts, 0.5), tol)
     return _concave(X, y, counts, p, tol) if p < 1 else _smooth(X, y, counts, p, tol, delta)
 
 
@@ -149,32 +146,32 @@ def _smooth(X: Tall, y: Array, counts: Array, p: float, tol: float, delta: float
         eps = max(min(eps, unit) / 10, last_eps) if p < 2 else 0.0
         final = stage_p == p and eps == last_eps
         penalty = (ClippedPower if delta else Power)(stage_p, eps / unit)
-
-        def loss(fitted: Array, penalty: Power = penalty, unit: float = unit) -> Terms:
-            r = (y - fitted) * used / unit
-            t = np.abs(r)
-            w = counts * penalty.weights(t)
-            share = t > penalty.eps if delta else t * t / (t * t + penalty.eps**2 + TINY)
-            # A floor on the curvature keeps the step bounded where the loss is flat or straight.
-            curvature = w * np.maximum(1 + (penalty.p - 2) * share, 1e-4) + 1e-14 * (p > 2) * counts
-            return Terms(
-                inner(counts, penalty.value(t)) / penalty.p, w * r / unit, curvature / unit**2
-            )
-
-        last = yield from as_subtask(
-            newton(stepper, loss, b, 10 * tol if final else 0.01), lambda s: s._replace(eps=eps)
-        )
+        loss = partial(_power_loss, y, counts, penalty, unit)
+        last = yield from as_subtask(newton(stepper, loss, b, 10 * tol if final else 0.01))
         b = last.x
         if final:
             yield last._replace(eps=eps)
             return
 
 
+def _power_loss(y: Array, counts: Array, penalty: Power, unit: float, fitted: Array) -> Terms:
+    r, p = (y - fitted) * (counts > 0) / unit, penalty.p
+    t = np.abs(r)
+    weights = counts * penalty.weights(t)
+    if isinstance(penalty, ClippedPower):
+        unsmoothed = t > penalty.eps
+    else:
+        unsmoothed = t * t / (t * t + penalty.eps**2 + TINY)
+    # A floor on the curvature keeps the step bounded where the loss is flat or straight.
+    curvature = weights * np.maximum(1 + (p - 2) * unsmoothed, 1e-4) + 1e-14 * (p > 2) * counts
+    return Terms(inner(counts, penalty.value(t)) / p, weights * r / unit, curvature / unit**2)
+
+
 def _concave(X: Tall, y: Array, counts: Array, p: float, tol: float) -> States:
     """Reweight least absolute deviations. Each answer passes through k cases: a local minimum."""
     slopes, ends, eps = counts, [], math.nan
     for _ in range(12):
-        last = yield from as_subtask(fit_quantile(X, y, slopes, 0.5, tol), lambda state: state)
+        last = yield from as_subtask(fit_quantile(Quantile(X, y, slopes, 0.5), tol))
         sizes = np.abs(y - X.times(last.x))
         sizes[sizes < 1e-12 * np.abs(y).max()] = 0
         if last.status is Status.CONVERGED:

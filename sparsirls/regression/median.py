@@ -43,6 +43,7 @@ def geometric_median(
     >>> geometric_median([[0, 0], [1, 0], [50, 0]]).x
     array([1., 0.])
     """
+    tol, max_iter = checks.stopping(tol, max_iter)
     points = real_array("points", points)
     if points.ndim not in (1, 2):
         raise ValueError(f"points must have one row for each point, not shape {points.shape}")
@@ -52,10 +53,7 @@ def geometric_median(
         start = np.einsum("i,ij", counts, points) / counts.sum()
         if not np.isfinite(start).all():
             checks.require_finite("points", points)
-        run = drive(
-            _weiszfeld(points, counts, start, checks.number("tol", tol, 0, 1, strict=True)),
-            checks.count("max_iter", max_iter),
-        )
+        run = drive(_weiszfeld(points, counts, start, tol), max_iter)
     warn_unless_converged(run.status, run.message)
     return Median(run.last.x, run.last.objective, run.status, run.message, len(run.history))
 

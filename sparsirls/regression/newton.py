@@ -54,7 +54,7 @@ def newton(
     diverges: Callable[[Array, Array], str | None] = lambda step, image: None,
 ) -> States:
     """Yield the iterates from b. ``diverges`` may name why a step could go on for ever."""
-    fitted = stepper.X.times(b)
+    fitted = stepper.X.times(b).copy()
     terms, reuse = loss(fitted), False
     while True:
         step, gain = stepper.solve(terms.pull, terms.weights, reuse=reuse)
@@ -65,7 +65,8 @@ def newton(
         # The last step is taken too, so it is what remains after it that must be within tol.
         allowed = max(tol, min(100 * tol, 1e-6)) if reuse else tol
         if not stepper.sampling and is_stationary(gain, terms.pull, terms.weights, fitted, allowed):
-            yield state._replace(x=b + step).ending(Status.CONVERGED, "The gradient vanishes.")
+            last = stepper.X.remember(b + step, fitted + image)
+            yield state._replace(x=last).ending(Status.CONVERGED, "The gradient vanishes.")
         yield state
         if stepper.sampling:
             length = stepper.best_length(image, gain, terms.weights)
@@ -79,7 +80,8 @@ def newton(
         if length * norm(step) <= ROUNDING * norm(b):
             message = "No step lowers the loss; the optimum may lie on a boundary."
             yield state.ending(Status.STALLED, message)
-        b, fitted, terms = b + length * step, fitted + length * image, trial
+        fitted += image if length == 1 else length * image
+        b, terms = b + length * step, trial
 
 
 def _line_search(

@@ -52,6 +52,7 @@ def nonlinear(
     >>> nonlinear(lambda t, a, b: a * np.exp(-b * t), t, 3 * np.exp(-t / 2), [1, 1]).coef.round(6)
     array([3. , 0.5])
     """
+    tol, max_iter = checks.stopping(tol, max_iter)
     if isinstance(loss, str):
         checks.choice("loss, if not a number,", loss, [*_POWERS, *ROBUST])
     p = (
@@ -70,11 +71,7 @@ def nonlinear(
         case_weights(weights, y.size),
         checks.finite_array("start", start).ravel(),
     )
-    tol = checks.number("tol", tol, 0, 1, strict=True)
-    run = drive(
-        _reweight(curve, weigh, tol) if p == 2 else _gauss_newton(curve, p, tol),
-        checks.count("max_iter", max_iter),
-    )
+    run = drive(_reweight(curve, weigh, tol) if p == 2 else _gauss_newton(curve, p, tol), max_iter)
 
     params, counts = run.last.x, curve.counts
     residuals, k = curve.residuals(params), params.size

@@ -49,14 +49,12 @@ def robust(
     >>> fit.coef.round(6), fit.weights.round(6)
     (array([2.]), array([1., 1., 1., 1., 0., 1., 1.]))
     """
+    tol, max_iter = checks.stopping(tol, max_iter)
     weigh = ROBUST[checks.choice("loss", loss, ROBUST)]
     with threads_for(math.prod(np.shape(X))):
         design = prepare(X, weights, intercept)
         y = per_case("y", y, design.weights.size)
-        run = drive(
-            _reweight(design, y, weigh, checks.number("tol", tol, 0, 1, strict=True)),
-            checks.count("max_iter", max_iter),
-        )
+        run = drive(_reweight(design, y, weigh, tol), max_iter)
         fitted, scale = design.X.times(run.last.x), run.last.eps
         sizes = np.abs(y - fitted) / (scale or 1e3 * _rounding(design, y))
         variance = (
@@ -116,17 +114,17 @@ def _reweight(design: Design, y: Array, weigh: RobustWeights, tol: float) -> Sta
                 weigh, sizes[:: y.size // 2000 + 1] / scale
             )
             step, image, gain = length * step, length * image, length * gain
-        done = is_stationary(gain, pull, weights, fitted, 10 * tol if quick else tol)
+        # The step is taken too, and a quick one leaves only a hundredth of the error.
+        done = is_stationary(gain, pull, weights, fitted, 100 * tol if quick else tol)
         b = b + step
-        if (done and not many) or iteration % 16 == 0:
+        if done or iteration % 16 == 0:
             exact = _through_most(design, y, sizes, zero)
             if exact is not None:
                 yield State(exact, 0.0, math.nan, METHOD).ending(Status.CONVERGED, _EXACT)
-        yield (
-            state._replace(x=b).ending(Status.CONVERGED, "The gradient vanishes.")
-            if done
-            else state
-        )
+        if done:
+            last = state._replace(x=X.remember(b, fitted + image))
+            yield last.ending(Status.CONVERGED, "The gradient vanishes.")
+        yield state
         # Adding up large steps would keep the rounding errors of a start thrown far by an outlier.
         fitted = fitted + image if gain < scale**2 * y.size else X.times(b)
 
@@ -147,17 +145,18 @@ _EXACT = "Most cases lie exactly on the fit, so the scale is zero."
 
 def _through_most(design: Design, y: Array, sizes: Array, zero: float) -> Array | None:
     """Return a fit that most cases lie on exactly, if the nearest half of them points to one."""
-    (n, k), stride = design.X.shape, max(y.size // (100 * design.X.shape[1] + 2000), 1)
+    (n, k), stride = design.X.shape, max(y.size // (20 * design.X.shape[1] + 300), 1)
     index = np.arange(0, n, stride)
     X, counts, near = design.X.rows(index), design.weights[index], sizes[index]
     share = min(0.5 + (k + 1) / (2 * max(counts.sum(), 1)), 1.0)
-    for _ in range(3):
-        half = near <= weighted_quantile(near, counts, share - 1e-9)
+    level = weighted_quantile(near, counts, share - 1e-9)
+    for _ in range(5):
+        half, before = near <= level, level
         b = least_squares(X, y[index], counts * half)
         near = np.abs(y[index] - X.times(b))
-    if (
-        weighted_quantile(near, counts, share - 1e-9) > 100 * zero
-        or np.linalg.matrix_rank(X.rows(np.flatnonzero(half)).toarray()) < k
-    ):
+        level = weighted_quantile(near, counts, share - 1e-9)
+        if not 100 * zero < level < 0.8 * before:
+            break
+    if level > 100 * zero or np.linalg.matrix_rank(X.rows(np.flatnonzero(half)).toarray()) < k:
         return None
     return b if mad_scale(np.abs(y - design.X.times(b)), design.weights) <= 100 * zero else None

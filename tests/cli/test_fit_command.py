@@ -38,6 +38,7 @@ def fitted(run, content):
         CLEAN.replace(",", "\t").encode("utf-16"),
         ("sep=;\nMessung März 2024;;\n;;\n" + CONTINENTAL.replace("\n", "\n;;\n")).encode("cp1252"),
         "Sales, by site\n\n# made by hand\n" + CLEAN + "\nSource: our books\n",
+        "# " + CLEAN,
         CLEAN + "Total,1209.25,\n",
         "".join(f"{i or ''},{row}\n" for i, row in enumerate(CLEAN.splitlines())),
     ],

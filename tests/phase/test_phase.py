@@ -98,7 +98,8 @@ def test_format_1_opens(tmp_path):
             PRAGMA application_id = 1230130259; PRAGMA user_version = 1;
             CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
             CREATE TABLE trials (solver, m, k, trial, outcome, error, seconds, status);
-            INSERT INTO settings VALUES ('n', '60'), ('ensemble', '"gaussian"'), ('law', '"gaussian"'),
+            INSERT INTO settings VALUES ('n', '60'), ('ensemble', '"gaussian"'),
+                ('law', '"gaussian"'),
                 ('snr_db', 'null'), ('tolerance', '0.0001'), ('seed', '7'),
                 ('solvers', '{"l1": ["Recover", {"p": 1.0, "nonneg": false, "noise_std": null}]}');
             INSERT INTO trials VALUES ('l1', 30, 3, 0, 'refuted', NULL, 0.5, '');

@@ -1,0 +1,160 @@
+"""Quantile fits, to a certified optimum.
+
+The fit minimises ``sum w_i max(q r_i, (q - 1) r_i)``. Any z with ``X^T z = 0`` and
+``(q - 1) w <= z <= q w`` proves the lower bound ``z^T y``, which equals ``z^T r`` for every fit.
+"""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from sparsirls.core.arrays import ROUNDING, TINY, Array, inner, largest, norm
+from sparsirls.core.driver import State, States, as_subtask
+from sparsirls.core.result import Status
+from sparsirls.linalg import kernels
+from sparsirls.linalg.tall import Tall
+from sparsirls.recovery.certificate import optimal
+from sparsirls.recovery.cones import Orthant
+from sparsirls.regression.design import weighted_quantile
+from sparsirls.regression.newton import least_squares
+
+METHOD = "primal-dual"
+_ROUGH = 1e-3  # the gap that is enough for a first guess
+
+
+class Quantile(NamedTuple):
+    """The problem."""
+
+    X: Tall
+    y: Array
+    weights: Array
+    q: float
+
+    def residuals(self, b: Array) -> Array:
+        return self.y - self.X.times(b)
+
+    def cost(self, residuals: Array) -> float:
+        return inner(self.weights, np.maximum(self.q * residuals, (self.q - 1) * residuals))
+
+    def reduced(self, kept: Array, pools: list[Array]) -> "Quantile":
+        """Keep the rows in a mask, and put the mean of each pool in place of its rows."""
+        rows = np.flatnonzero(kept & (self.weights > 0))
+        y, weights, means = self.y[rows], self.weights[rows], []
+        for shares in (self.weights * pool for pool in pools):
+            if total := shares.sum():
+                means.append(self.X.raw_sums(shares) / total)
+                y, weights = np.append(y, inner(shares, self.y) / total), np.append(weights, total)
+        return Quantile(self.X.rows(rows, np.array(means) if means else None), y, weights, self.q)
+
+
+def fit_quantile(problem: Quantile, tol: float) -> States:
+    """Yield the iterates. On a large X only the rows near the fit take part."""
+    X, y, weights, q = problem
+    if X.sample is None:
+        yield from _on_all_rows(problem if weights.all() else problem.reduced(weights > 0, []), tol)
+        return
+    index, sample = X.sample
+    trial = Quantile(sample, y[index], weights[index] + 1e-9 * weights.max(), q)
+    b = (yield from as_subtask(fit_quantile(trial, _ROUGH))).x
+    residuals = problem.residuals(b)
+    above, near = residuals > 0, np.zeros(y.size, bool)
+    # The sample's fit is off by about this share of the residuals' spread.
+    count = int(y.size * 3 * math.sqrt(X.shape[1] / index.size))
+    while True:
+        near[largest(-np.abs(residuals), count)] = True
+        # Rows that keep their sign act together, exactly as their mean does.
+        reduced = problem.reduced(near, [above & ~near, ~above & ~near])
+        last = yield from as_subtask(_on_all_rows(reduced, tol, b))
+        changed = problem.residuals(last.x)
+        crossed = ~near & np.where(above, changed < 0, changed > 0)
+        if not crossed.any():
+            yield last._replace(objective=problem.cost(changed))
+            return
+        if np.count_nonzero(crossed) <= count // 4:
+            near |= crossed
+        else:  # the guess was poor, perhaps for missing some rows of high leverage
+            count *= 2
+            near[largest(np.abs(changed - residuals), count // 20)] = True
+
+
+def _on_all_rows(problem: Quantile, tol: float, b: Array | None = None) -> States:
+    """Follow the central path, on which each row has a primal-dual weight."""
+    X, y, weights, q = problem
+    b = least_squares(X, y, weights) if b is None else b
+    residuals, z = problem.residuals(b), np.zeros_like(y)
+    sizes = np.abs(residuals) * weights
+    mu = max(weighted_quantile(sizes, np.ones_like(y), 0.7), 1e-3 * sizes.mean()) / 2 + TINY
+    cone = Orthant(np.outer([q, 1 - q], weights), residuals, mu, nonneg=False)
+    rounding = 8 * ROUNDING * inner(weights, np.abs(y))
+    for _ in range(200):
+        cost, gap = problem.cost(residuals), cone.mu * cone.degree
+        state, allowed = State(b, cone.mu, cost, METHOD), max(tol * cost, rounding)
+        if cost <= rounding:
+            yield state._replace(gap=0.0).ending(Status.CONVERGED, "Every case lies on the fit.")
+        stiffness = 1 / cone.reweight(0).diagonal
+        if gap < 1e-3 * cost and (rows := _rows_on_the_fit(problem, stiffness, cost, gap)).size:
+            vertex = _through(problem, rows, b, residuals, z)
+            if vertex.gap * vertex.objective <= allowed:
+                yield optimal(vertex)
+        if gap <= (allowed if tol >= _ROUGH else 1e-4 * allowed):
+            proven = cost - inner(z, residuals) <= allowed
+            yield optimal(state._replace(gap=gap / cost)) if proven else state
+            return
+        yield state
+
+        factor = kernels.damped_cholesky(X.gram(stiffness))
+        move = cone.plan(partial(_direction, X, cone, factor, stiffness, residuals, z))
+        if not move.length > 1e-10:
+            return
+        cone.take(move)
+        b, z = b + move.primal * move.other, z + move.dual * move.dS[1]
+        residuals = problem.residuals(b)
+
+
+def _direction(
+    X: Tall,
+    cone: Orthant,
+    factor: kernels.Cholesky,
+    stiffness: Array,
+    residuals: Array,
+    z: Array,
+    h: Array,
+    _: float,
+) -> tuple[Array, Array, Array]:
+    """Complete h to a move that keeps the cone's point at the residuals, and ``X^T z`` at 0."""
+    misfit = residuals - cone.extract(cone.X + h)
+    db = factor.solve(X.transposed_times(stiffness * misfit + z))
+    return *cone.respond(h, stiffness * (misfit - X.times(db)), 0.0), db
+
+
+def _rows_on_the_fit(problem: Quantile, stiffness: Array, cost: float, gap: float) -> Array:
+    """Guess which residuals are going to zero: k of them, unless there are ties."""
+    (n, k), closeness = problem.X.shape, stiffness / problem.weights**2
+    rows = np.flatnonzero(closeness * cost > 100 * n)
+    if rows.size > 2 * k:
+        return rows if gap < 1e-7 * cost else rows[:0]
+    return largest(closeness, k) if gap > 1e-9 * cost else rows
+
+
+def _through(problem: Quantile, rows: Array, b: Array, residuals: Array, z: Array) -> State:
+    """Put the fit through these rows, and return it with its gap."""
+    X, y, weights, q = problem
+    part = X.rows(rows)
+    factor = kernels.damped_cholesky(part.gram(np.ones(rows.size)))
+    # Off the fit the dual is at its bound. On it, the dual makes up the balance.
+    dual = weights * (q - (residuals <= 0))
+    dual[rows] = 0
+    imbalance = norm(X.transposed_times(dual))
+    dual[rows] = z[rows]
+    for _ in range(2):
+        b = b + factor.solve(part.transposed_times(y[rows] - part.times(b)))
+        dual[rows] -= part.times(factor.solve(X.transposed_times(dual)))
+    residuals = problem.residuals(b)
+    cost, bound = problem.cost(residuals), inner(z, residuals)
+    if norm(X.transposed_times(dual)) <= 1e-10 * imbalance:
+        shares = dual / weights
+        excess = max(shares.max() / q, shares.min() / (q - 1), 1.0)
+        bound = max(bound, inner(dual, residuals) / excess)
+    return State(b, 0.0, cost, METHOD, max(cost - bound, 0) / (cost + TINY))
