@@ -1,8 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-PUBLIC = sparsirls $(addprefix sparsirls.,schedules operators ensembles diagnostics phase \
-	imaging imaging.masks regression estimators plotting)
 
 .PHONY: demo test lint api papers stress benchmarks
 
@@ -19,7 +17,7 @@ lint: $(VENV)/.with-lint
 	$(BIN)/lint-imports
 
 api: $(VENV)/.with-docs
-	$(BIN)/pdoc --docformat numpy -o build/api $(PUBLIC)
+	$(BIN)/pdoc --docformat numpy -o build/api sparsirls sparsirls.estimators
 
 papers: $(VENV)/.base
 	$(BIN)/python -m experiments.papers $(ARGS)

@@ -9,7 +9,7 @@ import numpy as np
 from sparsirls.phase.trial import Trial
 from sparsirls.regression.design import prepare
 from sparsirls.regression.families import FAMILIES
-from sparsirls.regression.glm import Likelihood, maximise
+from sparsirls.regression.likelihood import Likelihood, maximise
 
 
 class Crossing(NamedTuple):

@@ -4,11 +4,11 @@ X is an array, a data frame or, for the linear fits, a sparse matrix. Every fit 
 ``weights``, which count how many times each row occurs, and returns a `Fit`.
 """
 
-from sparsirls.regression.fgls import fgls
+from sparsirls.regression.curves import nonlinear
+from sparsirls.regression.feasible import fgls
 from sparsirls.regression.fit import Fit
-from sparsirls.regression.glm import glm
-from sparsirls.regression.lp import lp, quantile
-from sparsirls.regression.nonlinear import nonlinear
-from sparsirls.regression.robust import robust
+from sparsirls.regression.likelihood import glm
+from sparsirls.regression.m_estimates import robust
+from sparsirls.regression.powers import lp, quantile
 
 __all__ = ["Fit", "fgls", "glm", "lp", "nonlinear", "quantile", "robust"]

@@ -15,8 +15,8 @@ from sparsirls.core.penalties import ROBUST, RobustWeights
 from sparsirls.core.result import Status
 from sparsirls.regression.design import case_weights, per_case, prepare, real_array
 from sparsirls.regression.fit import Fit, announced
-from sparsirls.regression.lp import fit_power
-from sparsirls.regression.robust import mad_scale, variance_factor
+from sparsirls.regression.m_estimates import mad_scale, variance_factor
+from sparsirls.regression.powers import fit_power
 
 _POWERS = {"l1": 1.0, "lad": 1.0, "l2": 2.0, "linf": math.inf}
 

@@ -17,7 +17,7 @@ from sparsirls.linalg.threads import threads_for
 from sparsirls.regression.design import Design, per_case, prepare
 from sparsirls.regression.families import FAMILIES
 from sparsirls.regression.fit import Fit, announced, linear_fit
-from sparsirls.regression.glm import Likelihood, maximise
+from sparsirls.regression.likelihood import Likelihood, maximise
 from sparsirls.regression.newton import is_stationary, least_squares
 
 
