@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +89,7 @@ def _numpy(path: Path) -> Any:
 
 def _matlab(path: Path) -> Any:
     if scipy.io.matlab.matfile_version(path)[0] < 2:
-        return scipy.io.loadmat(path)
+        return scipy.io.loadmat(path, spmatrix=False)
     import mat73
 
     return mat73.loadmat(path, verbose=False)
@@ -113,6 +114,6 @@ _READERS: dict[str, Callable[[Path], Any]] = {
     ".npy": _numpy,
     ".npz": _numpy,
     ".mat": _matlab,
-    ".mtx": scipy.io.mmread,
+    ".mtx": partial(scipy.io.mmread, spmatrix=False),
     **dict.fromkeys(PICTURES, _picture),
 }

@@ -106,7 +106,7 @@ def test_exit_codes_and_safety(run):
 @pytest.mark.parametrize("name", ["LFAT5", "complex", "lp_afiro", "lp_afiro_structure"])
 def test_matrix_market_files(run, data, name):
     path = data / f"formats/{name}.mtx"
-    M = sparse.coo_array(scipy.io.mmread(path)).toarray()
+    M = sparse.coo_array(scipy.io.mmread(path, spmatrix=False)).toarray()
     np.save("y.npy", M.sum(axis=1))
     assert run("recover -o x.npy", path, "y.npy").exit_code == 0
     expected = np.ones(len(M)) if M.shape[0] == M.shape[1] else highs(M, M.sum(axis=1))

@@ -56,7 +56,9 @@ def test_workers_and_dask_give_the_same_outcomes():
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_a_killed_run_resumes(tmp_path, how):
     store, grid = tmp_path / "trials.db", GRID | {"trials": 400, "n_jobs": 1}
-    code = f"from sparsirls import phase; phase.sweep(**{grid}, store={str(store)!r})"
+    # A process started in the background inherits an order to ignore Ctrl-C.
+    code = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+    code += f"from sparsirls import phase; phase.sweep(**{grid}, store={str(store)!r})"
     with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.DEVNULL) as child:
         while child.poll() is None and not (store.exists() and store.stat().st_size > 20480):
             time.sleep(0.01)
