@@ -85,7 +85,7 @@ def test_phase(run, more):
     ("code", "unwanted"),
     [
         ("import sparsirls.cli", "numpy"),
-        ("from sparsirls import recover", "matplotlib sklearn scipy.sparse"),
+        ("from sparsirls import recover", "matplotlib sklearn pywt"),
     ],
 )
 def test_imports_are_light(code, unwanted):
