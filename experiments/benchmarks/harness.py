@@ -54,6 +54,7 @@ def peak_memory(solve: Solve) -> int:
 
 def _report(pipe: Connection, solve: Solve, threads: int, accurate: Callable[[Any], bool]) -> None:
     with warnings.catch_warnings(action="ignore"), threadpool_limits(threads):
+        pipe.send(None)  # the clock for the cut-off starts here, not at the fork
         start = time.perf_counter()
         answer = solve()
         first = time.perf_counter() - start
@@ -72,6 +73,7 @@ def _time_peer(solve: Solve, threads: int, accurate: Callable[[Any], bool], limi
     child.start()
     sender.close()
     try:
+        receiver.recv()
         if not receiver.poll(limit):
             return math.inf
         receiver.recv()
@@ -93,7 +95,8 @@ def _race(case: Case) -> tuple[float, bool, list[str]]:
         times = []
         for solve in configurations:
             for threads in sorted({1, os.cpu_count() or 1}, reverse=True):
-                limit = max(1.2 * fastest, 0.1) if finished else fastest
+                # The slack allows for a first call that is slower than later ones.
+                limit = 1.2 * fastest + 0.15 if finished else fastest
                 times.append(_time_peer(solve, threads, case.accurate, limit))
                 if math.isfinite(times[-1]):
                     fastest, finished = min(times[-1], fastest) if finished else times[-1], True

@@ -230,6 +230,8 @@ class FromOperator(Frame):
 
     @functools.cached_property
     def responses(self) -> Array:
+        if self._operator.column_gain is not None:
+            return np.full((1, *self.shape), self._operator.column_gain, np.float32)
         impulse = np.zeros(self.shape)
         impulse[tuple(n // 2 for n in self.shape)] = 1
         echo = self._operator.apply_adjoint(self._operator.apply(impulse.ravel()))

@@ -52,10 +52,8 @@ def _bounded(problem: Problem, x: Array | None) -> Generator[State, None, State]
         active = sizes > 0
         least = float(sizes[active].min())
         eps = eps / 3 if eps > 0.1 * least else 0.0
-        before, slopes = (
-            slopes,
-            model.weights * np.maximum(sizes + eps, 1e-3 * least) ** (model.p - 1),
-        )
+        points = np.maximum(sizes + eps, 1e-3 * least)
+        before, slopes = slopes, model.weights * points ** (model.p - 1)
         slopes[~active] *= 1 if eps else 10
         if not eps and _repeat(slopes, before, active, model.tol):
             break

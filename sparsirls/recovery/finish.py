@@ -79,9 +79,23 @@ def _without_redundancy(fit: Fit) -> Fit:
     return exact_fit(working.revised(needed), fit.values[working.groups.per_row(needed)]) or fit
 
 
+def _fits_anything(working: WorkingSet) -> bool:
+    """Say whether these columns span all that A can produce, so that a fit by them means nothing.
+
+    That takes m of them or, if some equations repeat others, fewer.
+    """
+    problem, (m, n) = working.problem, working.problem.model.A.shape
+    if working.rows.size >= m or working.rows.size < min(m, n) / 5:
+        return working.rows.size >= m
+    anything = np.random.default_rng(0).standard_normal(problem.zeros().shape)
+    target = problem.model.A.forward(anything.astype(problem.y.dtype))
+    left = target - working.columns.forward(working.columns.fit(target, 1e-7))
+    return norm(left) < 1e-5 * norm(target)
+
+
 def _sparse_fit(fit: Fit, method: str) -> State | None:
     size, (m, n) = fit.support.rows.size, fit.support.problem.model.A.shape
-    if size >= m and m < n:
+    if (size < n or m < n) and _fits_anything(fit.support):
         return None
     state = State(fit.x, 0.0, fit.support.penalty(fit.values), method)
     return state.ending(Status.CONVERGED, f"Exact fit on {size} columns from {m} equations.")

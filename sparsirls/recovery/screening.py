@@ -28,19 +28,11 @@ def screen(problem: Problem) -> Generator[State, None, Array | None]:
     A, groups, strengths = model.A, model.groups, model.strengths
     if A.has_cheap_columns and A.entries > _SMALL:
         return None
-    m, noisy, numbers = len(problem.y), problem.is_noisy, problem.numbers_per_group
+    m, numbers, size = len(problem.y), problem.numbers_per_group, A.shape[1] / groups.count
     y = problem.y.astype(A.rough_dtype, copy=False)
     steps = (strengths**-2).astype(y.real.dtype, copy=False)
-    if noisy:
-        power, share, scale = 1, 0.3, model.typical_strength * groups.count / model.weights.sum()
-        bars = model.weights * steps
-    else:
-        power, share, scale = 2, 0.08 if A.has_cheap_columns or A.row_gain else 0.02, 1.0
-        bars = (model.weights > 0) / strengths
-    bars = bars.astype(steps.dtype, copy=False)
-    size = A.shape[1] / groups.count
-    chance = scale * _chance_level(numbers, share * min(m / A.shape[1], 1)) * math.sqrt(size / m)
-    goal = ((0.005 if noisy else 0.02) if A.has_cheap_columns else 1e-6) * norm(y)
+    power, bars, chance, goal = _plan(problem)
+    bars, goal = bars.astype(steps.dtype, copy=False), goal * norm(y)
 
     x, r, best = problem.zeros().astype(y.dtype, copy=False), y, None
     level, memory, least, idle = 0.0, 0.0, math.inf, 0
@@ -78,6 +70,27 @@ def screen(problem: Problem) -> Generator[State, None, Array | None]:
                 METHOD,
             )
     return None if best is None else best.astype(problem.y.dtype, copy=False)
+
+
+def _plan(problem: Problem) -> tuple[int, Array, float, float]:
+    """Return the power, t per unit of level, the level per unit of ``||r||``, and when to stop."""
+    model, A = problem.model, problem.model.A
+    (m, n), count = A.shape, model.groups.count
+    # ``share`` is that of the equations which entries of pure noise may take up.
+    if problem.is_noisy:
+        power, share, goal, bars = 1, 0.3, 0.005, model.weights / model.strengths**2
+        unit = model.typical_strength * count / model.weights.sum()
+    else:
+        share = 0.08 if A.has_cheap_columns or A.row_gain else 0.02
+        power, goal, bars, unit = 2, 0.02, (model.weights > 0) / model.strengths, 1.0
+    chance = _chance_level(problem.numbers_per_group, share * min(m / n, 1))
+    # On an operator a sweep does as much as a step of any other method, so it goes much further.
+    return (
+        power,
+        bars,
+        unit * chance * math.sqrt(n / count / m),
+        goal if A.has_cheap_columns else 1e-6,
+    )
 
 
 def _chance_level(numbers: float, chance: float) -> float:

@@ -181,3 +181,9 @@ A, _, y = planted()
 def test_bad_arguments_are_named(solve, change, words):
     with pytest.raises((ValueError, TypeError), match=words):
         solve(**{"A": A, "y": y, **change})
+
+
+def test_repeated_rows_do_not_make_a_dense_fit_look_sparse():
+    A, _, y = planted(20, 100, 20)
+    with pytest.warns(ConvergenceWarning, match="not_sparse"):
+        recover(np.vstack([A] * 3), np.tile(y, 3), p=0.5)
