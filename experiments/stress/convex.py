@@ -1,4 +1,4 @@
-"""Look for silent wrong answers: ``python -m experiments.stress [COUNT]``.
+"""`recover` with p = 1.
 
 Seeded random problems of many shapes, scales, ranks and options go to `recover` at its defaults,
 and to HiGHS or CVXPY at unit scale. A converged answer must meet its constraints, and come within
@@ -8,20 +8,18 @@ must close the gap when checked in plain NumPy. Infeasibility is checked by leas
 """
 
 import warnings
-from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-import click
 import cvxpy as cp
 import numpy as np
-from joblib import Parallel, delayed
 from scipy.optimize import linprog
 
 import sparsirls
 from experiments.reference import Reference
 from sparsirls.core.arrays import Array
 
+COST = 1  # the count of problems is divided by this
 KINDS = {
     "gaussian": lambda rng, A: A,
     "integers": lambda rng, A: A.round(),
@@ -116,20 +114,7 @@ def outcome(seed: int) -> str:
     return "right by its dual point" if proved else "wrong"
 
 
-@click.command()
-@click.argument("count", default=10_000)
-@click.option("--first", default=0, help="The first seed.")
-def main(count: int, first: int) -> None:
-    """Print the tally, and the seeds that need a look."""
-    seeds = range(first, first + count)
-    outcomes = Parallel(n_jobs=-1)(delayed(outcome)(seed) for seed in seeds)
-    for seed, verdict in zip(seeds, outcomes, strict=True):
-        if not verdict.startswith("right"):
-            kind, A, _, options = draw(seed)
-            print(f"seed {seed}: {verdict}; {kind} {A.dtype} {A.shape} {' '.join(options)}")
-    print(dict(Counter(outcomes)))
-    raise SystemExit("wrong" in outcomes)
-
-
-if __name__ == "__main__":
-    main()
+def describe(seed: int) -> str:
+    """Say what kind of problem a seed gives."""
+    kind, A, _, options = draw(seed)
+    return f"{kind} {A.dtype} {A.shape} {' '.join(options)}"

@@ -1,0 +1,1 @@
+"""Seeded random problems, checked against independent solvers."""
