@@ -10,7 +10,7 @@ from collections import Counter
 import click
 from joblib import Parallel, delayed
 
-SUITES = ["convex"]
+SUITES = ["convex", "large", "concave"]
 
 
 @click.command()

@@ -8,8 +8,9 @@ must close the gap when checked in plain NumPy. Infeasibility is checked by leas
 """
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -37,10 +38,22 @@ KINDS = {
 }
 
 
-def draw(seed: int) -> tuple[str, Array, Array, dict[str, Any]]:
-    """Return a kind of matrix, A, y and options."""
+class Drawn(NamedTuple):
+    """A problem with y of unit norm."""
+
+    kind: str
+    A: Array
+    y: Array
+    options: dict[str, Any]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.A.dtype} {self.A.shape} {' '.join(self.options)}"
+
+
+def draw(seed: int, rows: tuple[int, int] = (2, 30)) -> Drawn:
+    """Return a problem whose number of rows is in this range."""
     rng = np.random.default_rng(seed)
-    m = int(rng.integers(2, 30))
+    m = int(rng.integers(*rows))
     n = int(m * rng.choice([0.5, 1, 1.2, 2, 4])) + int(rng.integers(1, 3))
     is_complex = rng.random() < 0.3
 
@@ -74,7 +87,7 @@ def draw(seed: int) -> tuple[str, Array, Array, dict[str, Any]]:
         options["lam"] = max(abs(A.conj().T @ y).max(), 1e-3) * 10 ** rng.uniform(-5, 0.1)
     elif form == "sigma":
         options["sigma"] = 10 ** rng.uniform(-4, 0.05)
-    return kind, A, y, options
+    return Drawn(kind, A, y, options)
 
 
 def _minimum(reference: Reference) -> float:
@@ -85,20 +98,21 @@ def _minimum(reference: Reference) -> float:
     return solution.fun if solution.success else np.inf if solution.status == 2 else np.nan
 
 
-def outcome(seed: int) -> str:
-    """Return "right", "right by its dual point", "not converged" or "wrong"."""
-    _, A, y, options = draw(seed)
+def judge(
+    problem: Drawn, seed: int, minimum: Callable[[Reference], float], store: Any = np.asarray
+) -> str:
+    """Solve in random units, with A as ``store`` makes it, and give the outcome."""
+    _, A, y, options = problem
     a, b = 10.0 ** np.random.default_rng(seed).integers(-12, 13, 2)
-    scaled = options | {
-        k: options[k] * f for k, f in (("lam", a * b), ("sigma", b)) if k in options
-    }
+    units = {"lam": a * b, "sigma": b}
+    scaled = options | {name: options[name] * units[name] for name in options.keys() & units}
     with warnings.catch_warnings(action="ignore"):
-        result = sparsirls.recover(a * A, b * y, **scaled)
+        result = sparsirls.recover(store(a * A), b * y, **scaled)
         if result.status not in (sparsirls.Status.CONVERGED, sparsirls.Status.INFEASIBLE):
             return "not converged"
         reference = Reference(A, y, **options)
         try:
-            least = _minimum(reference)
+            least = minimum(reference)
         except cp.SolverError:
             least = np.nan
     if not result.converged:
@@ -114,7 +128,11 @@ def outcome(seed: int) -> str:
     return "right by its dual point" if proved else "wrong"
 
 
+def outcome(seed: int) -> str:
+    """Return "right", "right by its dual point", "not converged" or "wrong"."""
+    return judge(draw(seed), seed, _minimum)
+
+
 def describe(seed: int) -> str:
     """Say what kind of problem a seed gives."""
-    kind, A, _, options = draw(seed)
-    return f"{kind} {A.dtype} {A.shape} {' '.join(options)}"
+    return str(draw(seed))

@@ -8,7 +8,7 @@ import scipy.linalg
 from sparsirls.core import checks
 from sparsirls.core.arrays import Array
 from sparsirls.linalg import kernels
-from sparsirls.linalg.matrix import Columns, Matrix
+from sparsirls.linalg.matrix import Columns, Matrix, Tally
 
 _RECOMPUTE = 400_000  # flops below which a fresh Gram matrix is cheaper than an update
 
@@ -22,8 +22,8 @@ def _sums_of_squares(subscripts: str, M: Array) -> Array:
 class Dense(Matrix):
     """A contiguous array in double precision."""
 
-    def __init__(self, array: Array) -> None:
-        super().__init__((array.shape[0], array.shape[1]), array.dtype)
+    def __init__(self, array: Array, tally: Tally | None = None) -> None:
+        super().__init__((array.shape[0], array.shape[1]), array.dtype, tally)
         self._array = array if array.flags.forc else np.ascontiguousarray(array)
 
     @property

@@ -62,6 +62,11 @@ class Implicit(Matrix):
     def _squared_column_norms(self) -> Array:
         return self._mean_squares(self.adjoint, self.shape[0])
 
+    def frobenius_norm(self) -> float:
+        if self.can_be_array and self.row_gain is None:  # with a gain, probing is exact
+            return norm(self.array)
+        return super().frobenius_norm()
+
     def _row_sizes(self) -> Array:
         if self.operator.row_gain is not None:
             return np.full(self.shape[0], math.sqrt(self.operator.row_gain))

@@ -1,6 +1,7 @@
 """The measurement matrix as the solvers see it, whatever its storage."""
 
 import abc
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,30 +12,41 @@ from sparsirls.linalg.krylov import conjugate_gradients
 ARRAY_LIMIT = 2**23  # entries; a larger sparse or matrix-free A is never written out
 
 
+@dataclass
+class Tally:
+    """A count of products, which a matrix shares with those that restate it."""
+
+    products: int = 0
+
+
 class Matrix(abc.ABC):
     """A linear map that counts its products."""
 
     has_cheap_columns = True  # whether a product with a few columns costs less than one with all
 
-    def __init__(self, shape: tuple[int, int], dtype: np.dtype) -> None:
+    def __init__(self, shape: tuple[int, int], dtype: np.dtype, tally: Tally | None = None) -> None:
         self.shape = shape
         self.dtype = dtype
-        self.products = 0
+        self.tally = tally or Tally()
 
     def forward(self, x: Array) -> Array:
         """Return ``A x``."""
-        self.products += x.size // len(x)
+        self.tally.products += x.size // len(x)
         return self._forward(x)
 
     def adjoint(self, r: Array) -> Array:
         """Return ``A^H r``."""
-        self.products += r.size // len(r)
+        self.tally.products += r.size // len(r)
         return self._adjoint(r)
 
     @cached_property
     def column_norms(self) -> Array:
         """The norm of each column; for an operator, an estimate."""
         return np.sqrt(self._squared_column_norms())
+
+    def frobenius_norm(self) -> float:
+        """Return the norm of all the entries; an estimate only if nothing else is affordable."""
+        return norm(self.column_norms)
 
     @property
     def entries(self) -> int:
@@ -115,6 +127,12 @@ class Matrix(abc.ABC):
     @abc.abstractmethod
     def _row_sizes(self) -> Array:
         """Return any rough measure of each row's size."""
+
+
+def without_negligible(lengths: Array) -> Array:
+    """Give columns of mere rounding error the greatest length, so that nothing magnifies them."""
+    floor = 1e-13 * (longest := lengths.max())
+    return lengths if lengths.min() > floor else np.where(lengths > floor, lengths, longest)
 
 
 class Columns:

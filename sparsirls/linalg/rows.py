@@ -6,7 +6,7 @@ import scipy.linalg
 from sparsirls.core.arrays import Array, along_rows, norm
 from sparsirls.linalg import kernels
 from sparsirls.linalg.dense import Dense
-from sparsirls.linalg.matrix import Matrix
+from sparsirls.linalg.matrix import Matrix, without_negligible
 
 
 class IndependentRows:
@@ -29,23 +29,21 @@ class IndependentRows:
         self._basis: Array | None = None
         if not A.can_be_array:
             return
-        self.matrix = A = A if isinstance(A, Dense) else Dense(A.array)
+        self.matrix = A = A if isinstance(A, Dense) else Dense(A.array, A.tally)
         m, n = A.shape
         if m < n:
             even = np.full(n, A.column_norms.max() ** -2)
             outer = kernels.weighted_outer(A.array, even, single=True)
             if kernels.Cholesky.of(outer).least_pivot > 1e-3:
                 return
-        lengths = np.where(
-            A.column_norms > 1e-12 * A.column_norms.max(), A.column_norms, A.column_norms.max()
-        )
+        lengths = without_negligible(A.column_norms)
         left, values, right = scipy.linalg.svd(
             A.array / lengths, full_matrices=False, overwrite_a=True, check_finite=False
         )
         rank = np.count_nonzero(values > resolution * values[0])
         self._basis, self._values = np.asfortranarray(left[:, :rank]), values[:rank]
         self.amplification = float(values[0] / values[rank - 1])
-        self.matrix = Dense(right[:rank] * lengths)
+        self.matrix = Dense(right[:rank] * lengths, A.tally)
 
     def restate(self, y: Array) -> Array:
         """Return ``T y``."""
@@ -59,16 +57,18 @@ class IndependentRows:
             return z
         return kernels.product(self._basis, z / along_rows(self._values, z))
 
-    def least_squares(self, y: Array) -> tuple[Array, float]:
-        """Return the shortest x that comes nearest to y, and by how much it surely misses."""
+    def least_squares(self, y: Array, allowed: float) -> tuple[Array, float] | None:
+        """Return the shortest x that comes nearest to y, and its misfit, if that is not allowed."""
         A = self.matrix
         if not A.can_be_array:
-            return _least_squares_by_products(A, y)
-        outer = kernels.Cholesky.from_root(A.array)
-        x = A.adjoint(outer.solve(self.restate(y)))
+            x, misfit = _least_squares_by_products(A, y)
+            return (x, misfit) if misfit > allowed else None
         if self._basis is None:
-            return x, 0.0
-        return x, norm(y - kernels.product(self._basis, kernels.adjoint_product(self._basis, y)))
+            return None
+        misfit = norm(y - kernels.product(self._basis, kernels.adjoint_product(self._basis, y)))
+        if misfit <= allowed:
+            return None
+        return A.adjoint(kernels.Cholesky.from_root(A.array).solve(self.restate(y))), misfit
 
     @property
     def reaches_everything(self) -> bool:

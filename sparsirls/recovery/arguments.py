@@ -93,7 +93,7 @@ def check(
     factors: list[float] = []
     if outliers:
         # A gross error costs as much as the column of A that would make as large a change in y.
-        length = float(np.sqrt(np.mean(matrix.column_norms**2))) or 1.0
+        length = matrix.frobenius_norm() / math.sqrt(n) or 1.0
         factors = [length, -length] if nonneg else [length]
         matrix = matrix.with_identities(factors)
         extra = matrix.shape[1] - n

@@ -23,6 +23,14 @@ def proven(problem: Problem, x: Array, z: Array, method: str) -> State | None:
     return optimal(State(x, 0.0, problem.objective(x), method, gap, dual))
 
 
+def proven_if_it_fits(problem: Problem, x: Array, z: Array, method: str) -> State | None:
+    """Do as `proven` does, for an x that may not fit."""
+    y, model = problem.y, problem.model
+    if problem.is_noisy or norm(y - model.A.forward(x)) <= model.tol * norm(y):
+        return proven(problem, x, z, method)
+    return None
+
+
 def find_dual(
     support: WorkingSet, g: Array, z: Array | None, rounds: int
 ) -> tuple[float, Array] | None:

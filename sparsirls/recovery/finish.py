@@ -120,9 +120,10 @@ def verdict_on_range(problem: Problem) -> State | None:
     model, y = problem.model, problem.y
     if problem.lam or model.rows.reaches_everything:
         return None
-    x, misfit = model.rows.least_squares(y)
-    if misfit <= max(problem.sigma, model.tol * norm(y), model.resolution * norm(y)):
+    allowed = max(problem.sigma, model.tol * norm(y), model.resolution * norm(y))
+    if (nearest := model.rows.least_squares(y, allowed)) is None:
         return None
+    x, misfit = nearest
     message = (
         f"No x gives Ax = y; the nearest misses by {misfit / norm(y):.1e} of the norm of y. "
         "If y is noisy, give the noise level as noise_std or sigma."

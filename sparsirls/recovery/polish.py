@@ -5,7 +5,6 @@ can because they may turn. A norm is curved across its group and flat along it, 
 is a least-squares step with ordinary weights across, and next to none along.
 """
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -28,13 +27,12 @@ class Slack(NamedTuple):
     stiffness: float = 0.0
 
     @classmethod
-    def at(cls, problem: Problem, z: Array, sigma: float, mu: float = 0.0) -> "Slack":
-        """Linearise at z, with the bound sigma smoothed by mu."""
+    def at(cls, problem: Problem, z: Array, sigma: float) -> "Slack":
+        """Linearise at z."""
         if not sigma:
             return cls(z, problem.lam)
-        root = math.hypot(mu, sigma * norm(z)) + TINY
-        lam = sigma**2 / (mu + root)
-        return cls(z, lam, lam**2 / root)
+        length = norm(z) + TINY
+        return cls(z, sigma / length, sigma / length / length**2)
 
     def residual(self, dz: Array | None = None) -> Array:
         """Return the residual at ``z + dz``, to first order."""

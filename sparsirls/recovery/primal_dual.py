@@ -12,7 +12,8 @@ from sparsirls.core.arrays import TINY, Array, inner, largest, norm
 from sparsirls.core.driver import State, States
 from sparsirls.core.result import Status
 from sparsirls.linalg.outer import InverseWeights, outer_solver
-from sparsirls.recovery.certificate import proven
+from sparsirls.recovery.ball import Bounded
+from sparsirls.recovery.certificate import proven, proven_if_it_fits
 from sparsirls.recovery.cones import Cone, Move, Orthant
 from sparsirls.recovery.finish import conclude, exact_fit
 from sparsirls.recovery.lorentz import Lorentz, PositiveLorentz
@@ -26,7 +27,11 @@ _STEPS = 100
 def primal_dual(problem: Problem) -> States:
     """Yield the iterates. A must be an array, and under ``Ax = y`` have independent rows."""
     yield from _follow(_Path(problem, economise=True))
-    yield from _follow(_Path(problem, economise=False))
+    path = _Path(problem, economise=False)
+    yield from _follow(path)
+    # Where the bound is only just missed, rounding ends the dual's growth early.
+    if verdict := _without_positive_fit(path, 1e5):
+        yield verdict
 
 
 def _cone_around(problem: Problem, weights: Array, x: Array) -> Cone:
@@ -56,14 +61,21 @@ class _Path:
         self.cone = _cone_around(
             problem, self.weights, InverseWeights(d).apply(model.A.adjoint(z), model.groups)
         )
+        if problem.sigma:
+            self.cone = Bounded(self.cone, problem.y, problem.sigma)
         self.z = np.zeros_like(z)
         self._measure()
+        self.first_size = self.size
 
     def _measure(self) -> None:
-        self.x = self.cone.extract(self.cone.X)
+        model = self.problem.model
+        self.x = self.cone.extract(self.cone.X)[: model.A.shape[1]]
         self.mu = self.cone.mu
-        self.size = inner(self.weights, self.problem.model.groups.magnitudes(self.x)) + TINY
+        self.size = inner(model.weights + self.padding, model.groups.magnitudes(self.x)) + TINY
         self.gap = self.mu * self.cone.degree / self.size
+
+    def state(self) -> State:
+        return State(self.x, self.mu, self.problem.objective(self.x), METHOD)
 
     def advance(self) -> bool:
         """Take a step, and say whether rounding allowed one."""
@@ -90,33 +102,37 @@ class _Path:
 
     def _move(self) -> Move:
         problem, cone, A = self.problem, self.cone, self.problem.model.A
-        slack = Slack.at(problem, self.z, problem.sigma, self.mu)
         D, rough = cone.reweight(self._negligible()), self.economise and self.gap > 1e-3
+        slack = cone.slack() if isinstance(cone, Bounded) else Slack(self.z, problem.lam)
         solve = slack.corrected(outer_solver(A, D, problem.model.groups, slack.lam, rough=rough))
+        n = A.shape[1]
 
         def direction(h: Array, shed: float) -> tuple[Array, Array, Array]:
             dX, dS = cone.balanced(h, -shed * self.padding)
             dz = np.zeros_like(self.z)
             # Late on, the weights span many digits; a second pass recovers what the first loses.
             for _ in range(2 if self.gap < 1e-4 and shed < 1 else 1):
-                misfit = problem.y - A.forward(cone.extract(cone.X + dX))
-                more = solve(misfit - slack.residual(dz) if slack.lam else misfit)
-                dX, more_dS = cone.respond(dX, A.adjoint(more), 0.0)
+                moved = cone.extract(cone.X + dX)
+                misfit = problem.y - A.forward(moved[:n])
+                if problem.is_noisy:
+                    misfit -= moved[n:] if problem.sigma else slack.residual(dz)
+                more = solve(misfit)
+                pull = np.concatenate([A.adjoint(more), more]) if problem.sigma else A.adjoint(more)
+                dX, more_dS = cone.respond(dX, pull, 0.0)
                 dS, dz = dS + more_dS, dz + more
             return dX, np.asarray(dS), dz
 
-        return cone.plan(direction, together=problem.is_noisy)  # the residual ties x to z
+        return cone.plan(direction, together=problem.lam > 0)  # lam ties x to z
 
 
 def _follow(path: _Path) -> States:
     problem, model = path.problem, path.problem.model
-    best, active, first_size = None, 0, path.size
+    best, active = None, 0
     for _ in range(_STEPS):
         if not path.advance():
             break
-        state = State(path.x, path.mu, problem.objective(path.x), METHOD)
-        if model.nonneg and not problem.lam and _dual_value(path) > 1e9 * first_size:
-            yield state.ending(Status.INFEASIBLE, _NO_POSITIVE_FIT)
+        if verdict := _without_positive_fit(path, 1e9):
+            yield verdict
         if path.gap < 1e-2:
             activity = path.cone.activity() * path.weights**2
             is_active = activity > path.size / min(model.capacity, model.groups.count)
@@ -124,7 +140,7 @@ def _follow(path: _Path) -> States:
             promising = path.gap < model.tol or _could_be_support(problem, active, before)
             if promising and (final := _finish(path, activity, active)):
                 yield final
-        yield state
+        yield path.state()
         if path.gap < model.tol:
             best = _as_it_stands(path, is_active) or best
         if path.gap < 1e-6 * model.tol:
@@ -133,13 +149,18 @@ def _follow(path: _Path) -> States:
         yield best
 
 
-_NO_POSITIVE_FIT = (
-    "No x >= 0 fits y as closely as is asked. Drop nonneg, or give or raise the noise level."
-)
-
-
-def _dual_value(path: _Path) -> float:
-    return inner(path.problem.y, path.z) - path.problem.sigma * norm(path.z)
+def _without_positive_fit(path: _Path, growth: float) -> State | None:
+    """Return the verdict if the dual shows any x >= 0 to be that much larger than the start."""
+    problem, z = path.problem, path.z
+    if problem.lam or not problem.model.nonneg:
+        return None
+    bound = inner(problem.y, z) - problem.sigma * norm(z)
+    if not min(bound / growth, norm(problem.y) * norm(z) / 1e9) > path.first_size:
+        return None
+    return path.state().ending(
+        Status.INFEASIBLE,
+        "No x >= 0 fits y as closely as is asked. Drop nonneg, or give or raise the noise level.",
+    )
 
 
 def _could_be_support(problem: Problem, active: int, before: int) -> bool:
@@ -159,7 +180,7 @@ def _finish(path: _Path, activity: Array, active: int) -> State | None:
     ):
         working = WorkingSet(problem, largest(activity, active))
         g, z = polish(working, x[working.rows], path.z)
-        return _proven_if_it_fits(problem, working.embed(g), z)
+        return proven_if_it_fits(problem, working.embed(g), z, METHOD)
     # Small non-zeros look active only late, so some more columns come along.
     size = max(active, (active + problem.model.capacity + 1) // 2)
     working = WorkingSet(problem, largest(activity, size))
@@ -174,13 +195,5 @@ def _as_it_stands(path: _Path, is_active: Array) -> State | None:
     """Prove the iterate itself, with zeros where that does no harm."""
     problem = path.problem
     pruned = problem.model.groups.scale(is_active, path.cone.cleaned(path.x))
-    return _proven_if_it_fits(problem, pruned, path.z) or _proven_if_it_fits(
-        problem, path.x, path.z
-    )
-
-
-def _proven_if_it_fits(problem: Problem, x: Array, z: Array) -> State | None:
-    y, model = problem.y, problem.model
-    if problem.is_noisy or norm(y - model.A.forward(x)) <= model.tol * norm(y):
-        return proven(problem, x, z, METHOD)
-    return None
+    verdicts = (proven_if_it_fits(problem, x, path.z, METHOD) for x in (pruned, path.x))
+    return next(filter(None, verdicts), None)

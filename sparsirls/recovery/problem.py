@@ -20,7 +20,7 @@ from sparsirls.core.arrays import TINY, Array, inner, norm
 from sparsirls.core.driver import State
 from sparsirls.core.groups import Groups
 from sparsirls.core.penalties import Power
-from sparsirls.linalg.matrix import Columns, Matrix
+from sparsirls.linalg.matrix import Columns, Matrix, without_negligible
 from sparsirls.linalg.rows import IndependentRows
 
 
@@ -61,9 +61,7 @@ class Model:
         lengths = self.A.column_norms
         if self.groups.count < lengths.size:
             lengths = np.sqrt(self.groups.sum(lengths**2) / self.groups.sizes)
-        # A column of rounding errors must not look like a faint one that deserves a boost.
-        floor = 1e-13 * (longest := lengths.max())
-        return lengths if lengths.min() > floor else np.where(lengths > floor, lengths, longest)
+        return without_negligible(lengths)
 
     @cached_property
     def typical_strength(self) -> float:
@@ -87,12 +85,6 @@ class Model:
             return self
         precision = max(self.precision, min(self.precision * self.rows.amplification, 1e-6))
         return replace(self, A=self.rows.matrix, precision=precision)
-
-    @property
-    def products(self) -> int:
-        """The products taken so far with A, as given or restated."""
-        restated = vars(self).get("restated", self)
-        return self.A.products + (restated.A.products if restated is not self else 0)
 
     def allowed(self, v: Array) -> Array:
         """Return the part of v that x may follow: all of it, or its positive entries."""

@@ -40,14 +40,15 @@ def solve(
     """Run an iteration on each right-hand side. With ``rescale`` it sees y at unit size."""
     max_iter = checks.count("max_iter", 2000 if max_iter is None else max_iter)
     checks.optional_callable("callback", callback)
+    tally = setup.model.A.tally
 
     def solve_one(y: Array, x0: Array | None) -> Result:
         frame = _Frame(setup, y, noise, rescale)
-        products = setup.model.products
+        products = tally.products
         states = iteration(frame.problem, None if x0 is None else frame.inward(setup.padded(x0)))
         watch = None if callback is None else lambda state: callback(frame.outward_state(state))
         run = drive(states, max_iter, watch, progress)
-        return review(frame.result(run, setup.model.products - products))
+        return review(frame.result(run, tally.products - products))
 
     with threads_for(setup.model.A.entries):
         if setup.y.ndim == 1 or setup.joint:

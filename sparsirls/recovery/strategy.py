@@ -1,17 +1,15 @@
 """Which methods `recover` tries, and in what order. The first verdict ends the run."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
-import scipy.linalg
 
 from sparsirls.core.arrays import Array, norm
 from sparsirls.core.driver import State, States, as_subtask, drive
 from sparsirls.core.result import Status
-from sparsirls.linalg import kernels
-from sparsirls.linalg.dense import Dense
-from sparsirls.recovery import annealing, learning, working_set
-from sparsirls.recovery.certificate import optimal, proven, with_repaired_dual
+from sparsirls.recovery import annealing, learning, reduction, working_set
+from sparsirls.recovery.certificate import optimal, proven, proven_if_it_fits, with_repaired_dual
 from sparsirls.recovery.finish import conclude, exact_fit, verdict_on_range, verdict_on_zero
 from sparsirls.recovery.newton import newton
 from sparsirls.recovery.primal_dual import primal_dual
@@ -41,11 +39,28 @@ def solve_equations(problem: Problem, start: Array | None) -> States:
     if fit and (final := conclude(fit, working_set.METHOD)):
         yield final
     del fit  # its columns and factor are as large as what comes next
-    if verdict := verdict_on_range(problem):
+    if verdict := _by_free_columns(problem) or verdict_on_range(problem):
         yield verdict
+    yield from _without_free_columns(problem, solve_equations)
     restated = problem.restated()
     for state in _on_all_columns(restated):
         yield state if restated is problem else _in_original_terms(problem, state)
+
+
+def _by_free_columns(problem: Problem) -> State | None:
+    """Return the verdict if the columns that cost nothing are enough."""
+    if problem.model.p < 1 or not problem.model.free.size:
+        return None
+    x = refit(WorkingSet(problem, problem.model.free), problem.zeros())
+    return proven_if_it_fits(problem, x, np.zeros_like(problem.y), "least squares")
+
+
+def _without_free_columns(problem: Problem, solve: Callable[..., States]) -> States:
+    model = problem.model
+    if model.free.size and model.p == 1 and problem.can_factor and not model.nonneg:
+        if problem.lam and (final := _by_free_columns(problem)):
+            yield final
+        yield from reduction.without_free_columns(problem, partial(solve, start=None))
 
 
 def _on_all_columns(problem: Problem) -> States:
@@ -112,10 +127,8 @@ def solve_convex(problem: Problem, start: Array | None) -> States:
     model, size = problem.model, norm(problem.y)
     if verdict := verdict_on_zero(problem):
         yield verdict
-    if problem.sigma and model.free.size:  # the free columns alone may be enough
-        x = refit(WorkingSet(problem, model.free), problem.zeros())
-        if final := proven(problem, x, np.zeros_like(problem.y), "least squares"):
-            yield final
+    if problem.sigma and (final := _by_free_columns(problem)):
+        yield final
     if problem.sigma + problem.lam * model.weights.max() / model.typical_strength < 1e-11 * size:
         # So small a residual is lost in rounding, but the exact solution is then as good.
         exact = yield from as_subtask(
@@ -128,22 +141,9 @@ def solve_convex(problem: Problem, start: Array | None) -> States:
     yield from newton(problem, start)
     if verdict := verdict_on_range(problem):
         yield verdict
+    yield from _without_free_columns(problem, solve_convex)
     if problem.can_factor:
-        yield from _primal_dual_on_few_rows(problem)
-
-
-def _primal_dual_on_few_rows(problem: Problem) -> States:
-    """Rotate a tall problem so that all but its first rows are zero, which keeps every norm."""
-    A, y = problem.model.A.array, problem.y
-    (m, n), signals = A.shape, y.size // len(y)
-    if m <= n + signals:
-        yield from primal_dual(replace(problem, model=replace(problem.model, A=Dense(A))))
-        return
-    Q, R = scipy.linalg.qr(np.column_stack([A, y]), mode="economic", check_finite=False)
-    model = replace(problem.model, A=Dense(R[:, :n]))
-    short = np.ascontiguousarray(R[:, n:]).reshape(len(R), *y.shape[1:])
-    for state in primal_dual(replace(problem, model=model, y=short)):
-        yield state if state.dual is None else state._replace(dual=kernels.product(Q, state.dual))
+        yield from reduction.on_few_rows(problem, primal_dual)
 
 
 def refit(working: WorkingSet, x: Array) -> Array:
