@@ -65,7 +65,8 @@ def outcome(seed: int) -> str:
     else:
         equations = len(y) * (2 if reference.complex and reference.real_x else 1)
         right = fits and (result.support.size < equations or equations >= len(X))
-    return "right" if right and not (options.get("nonneg") and X.min() < 0) else "wrong"
+    negative = result.converged and options.get("nonneg") and X.min() < 0
+    return "right" if right and not negative else "wrong"
 
 
 def describe(seed: int) -> str:

@@ -126,7 +126,7 @@ def affordable(what: str, size: float, alternative: str) -> None:
 
         if size > (memory := psutil.virtual_memory().total):
             raise MemoryError(
-                f"{what} needs {size / 1e9:.3g} GB, and there are {memory / 1e9:.3g} GB; "
+                f"{what} needs {size / 1e9:,.1f} GB, and there are {memory / 1e9:.1f} GB; "
                 + alternative
             )
 

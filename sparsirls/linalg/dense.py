@@ -8,7 +8,7 @@ import scipy.linalg
 from sparsirls.core import checks
 from sparsirls.core.arrays import Array
 from sparsirls.linalg import kernels
-from sparsirls.linalg.matrix import Columns, Matrix, Tally
+from sparsirls.linalg.matrix import ARRAY_LIMIT, Columns, Matrix, Tally
 
 _RECOMPUTE = 400_000  # flops below which a fresh Gram matrix is cheaper than an update
 
@@ -63,6 +63,10 @@ class Dense(Matrix):
         return Dense(self._array * factors[:, None])
 
     def with_identities(self, factors: list[float]) -> Matrix:
+        if self.shape[0] ** 2 > max(ARRAY_LIMIT, 4 * self.entries):  # tall: mostly identity
+            from sparsirls.linalg.sparse import Sparse
+
+            return Sparse(self._array).with_identities(factors)
         return Dense(np.hstack([self._array, np.kron([factors], np.eye(self.shape[0]))]))
 
     def on_real_vectors(self) -> Matrix:

@@ -117,6 +117,7 @@ def checked_operator(A: Any) -> tuple[Implicit, bool]:
     if operator.is_built_in:
         return matrix, False
     m, n = matrix.shape
+    checks.affordable(f"Working with A of shape {m, n}", 32 * (m + n), "use a smaller operator")
     r = matrix._probe(m)
     back = operator.apply_adjoint(r)
     only_real = operator.dtype.kind == "c" and back.dtype.kind != "c"

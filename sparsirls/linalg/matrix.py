@@ -9,7 +9,9 @@ import numpy as np
 from sparsirls.core.arrays import TINY, Array, along_rows, norm
 from sparsirls.linalg.krylov import conjugate_gradients
 
-ARRAY_LIMIT = 2**23  # entries; a larger sparse or matrix-free A is never written out
+ARRAY_LIMIT = (
+    2**23
+)  # entries; a larger sparse or matrix-free A is written out only as a last resort
 
 
 @dataclass
@@ -57,6 +59,11 @@ class Matrix(abc.ABC):
     def can_be_array(self) -> bool:
         """Whether `array`, and so direct solves with ``A D A^H``, are affordable."""
         return self.entries <= ARRAY_LIMIT
+
+    @property
+    def can_be_array_at_last(self) -> bool:
+        """Whether `array` is affordable when products alone have failed."""
+        return self.can_be_array or self.entries <= 8 * ARRAY_LIMIT
 
     @property
     def rough_dtype(self) -> np.dtype:

@@ -32,6 +32,8 @@ def as_matrix(A: Any) -> Given:
     if A.ndim != 2 or 0 in A.shape:
         raise ValueError(f"A must be a matrix with one row per measurement, not shape {A.shape}")
     if isinstance(A, np.ndarray):
+        if A.dtype.char not in "dD":
+            checks.affordable("A in double precision", 8 * A.size, "pass it as an operator")
         return Given(Dense(checks.in_double(A)), A.dtype)
     from sparsirls.linalg.sparse import Sparse
 

@@ -75,6 +75,7 @@ def check(
         raise ValueError(
             f"y must have shape ({m},) or ({m}, r), as A has {m} rows, not shape {y.shape}"
         )
+    _require_memory(n, y.size // m, joint)
     precision = checks.precision(given_dtype, y.dtype)
     all_single = given_dtype.char in "fF" and y.dtype.char in "fF"
     tol = checks.number(
@@ -108,6 +109,12 @@ def check(
     model = Model(matrix, grouping, weights, p, tol, precision, bool(nonneg))
     dtype = single(y.dtype) if all_single else y.dtype
     return Setup(model, y, x0, n, factors, bool(stacked), row_factors, bool(joint), dtype)
+
+
+def _require_memory(n: int, signals: int, joint: bool) -> None:
+    vectors = 12 * signals if joint else 12 + 2 * signals
+    advice = "solve fewer columns of y at a time" if signals > 1 else "use fewer unknowns"
+    checks.affordable(f"Solving for {n} by {signals} unknowns", 8 * n * vectors, advice)
 
 
 def _in_range(matrix: Matrix) -> tuple[Matrix, Array | None]:

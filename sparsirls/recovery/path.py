@@ -55,11 +55,12 @@ def lam_path(
            [2.5, 0.5]])
     """
     setup = arguments.check(A, y, noisy=True, **options)
+    count = checks.count("lams", lams) if np.ndim(lams) == 0 else np.size(lams)
+    each = setup.y.nbytes * (1 + setup.unknowns / len(setup.y))
+    checks.affordable(f"A path of {count} solutions", count * each, "ask for fewer lams")
     if np.ndim(lams) == 0:
-        ratios = np.geomspace(
-            1, checks.number("depth", depth, 0, 1, strict=True), checks.count("lams", lams)
-        )
-        lams = _largest_useful(setup) * ratios
+        depth = checks.number("depth", depth, 0, 1, strict=True)
+        lams = _largest_useful(setup) * np.geomspace(1, depth, count)
     values = np.sort(checks.finite_array("lams", lams).ravel())[::-1]
     checks.number("lams", values[-1], strict=True)
     results = []

@@ -20,6 +20,7 @@ from sparsirls.core.arrays import TINY, Array, inner, norm
 from sparsirls.core.driver import State
 from sparsirls.core.groups import Groups
 from sparsirls.core.penalties import Power
+from sparsirls.linalg.dense import Dense
 from sparsirls.linalg.matrix import Columns, Matrix, without_negligible
 from sparsirls.linalg.rows import IndependentRows
 
@@ -125,9 +126,23 @@ class Problem:
         return self.y.nbytes / (8 * m) * n / self.model.groups.count
 
     @property
-    def can_factor(self) -> bool:
+    def has_few_numbers(self) -> bool:
         """Whether the primal-dual system, with a row for each real number in y, is affordable."""
-        return self.model.A.can_be_array and (self.y.ndim == 1 or self.y.nbytes <= 8 * 8000)
+        return self.y.ndim == 1 or self.y.nbytes <= 8 * 8000
+
+    @property
+    def can_factor(self) -> bool:
+        """Whether the primal-dual method is cheap enough to turn to early."""
+        return self.model.A.can_be_array and self.has_few_numbers
+
+    def on_array(self, A: Array, y: Array) -> "Problem":
+        """Return the same kind of problem for equations that restate these."""
+        return replace(self, model=replace(self.model, A=Dense(A, self.model.A.tally)), y=y)
+
+    def written_out(self) -> "Problem":
+        """Return the same problem with A as an array."""
+        A = self.model.A
+        return self if isinstance(A, Dense) else self.on_array(A.array, self.y)
 
     def restated(self) -> "Problem":
         """Return the same equations with independent rows."""

@@ -10,10 +10,8 @@ from dataclasses import replace
 import numpy as np
 import scipy.linalg
 
-from sparsirls.core.arrays import Array
 from sparsirls.core.driver import State, States, as_subtask
 from sparsirls.linalg import kernels
-from sparsirls.linalg.dense import Dense
 from sparsirls.recovery.certificate import proven_if_it_fits
 from sparsirls.recovery.problem import Problem, WorkingSet
 
@@ -26,11 +24,11 @@ def on_few_rows(problem: Problem, method: Method) -> States:
     if len(A) > A.shape[1] + y.size // len(y):
         Q, R = scipy.linalg.qr(np.column_stack([A, y]), mode="economic", check_finite=False)
         short = np.ascontiguousarray(R[:, A.shape[1] :]).reshape(len(R), *y.shape[1:])
-        for state in method(_with(problem, R[:, : A.shape[1]], short)):
+        for state in method(problem.on_array(R[:, : A.shape[1]], short)):
             z = None if state.dual is None else kernels.product(Q, state.dual)
             yield state._replace(dual=z)
     else:
-        yield from method(problem if isinstance(problem.model.A, Dense) else _with(problem, A, y))
+        yield from method(problem)
 
 
 def without_free_columns(problem: Problem, method: Method) -> States:
@@ -45,7 +43,7 @@ def without_free_columns(problem: Problem, method: Method) -> States:
     left = kernels.adjoint_product(Q, A[:, rest.rows])
     # What is left of a column that the free ones repeat is rounding error.
     left *= np.linalg.norm(left, axis=0) > model.resolution * model.A.column_norms[rest.rows]
-    smaller = _with(problem, left, kernels.adjoint_product(Q, problem.y))
+    smaller = problem.on_array(left, kernels.adjoint_product(Q, problem.y))
     grouped = replace(smaller.model, groups=rest.groups, weights=model.weights[rest.ids])
 
     def whole(state: State) -> State:
@@ -59,7 +57,3 @@ def without_free_columns(problem: Problem, method: Method) -> States:
         z = kernels.product(Q, last.dual)
         if final := proven_if_it_fits(problem, whole(last).x, z, last.method):
             yield final
-
-
-def _with(problem: Problem, A: Array, y: Array) -> Problem:
-    return replace(problem, model=replace(problem.model, A=Dense(A, problem.model.A.tally)), y=y)

@@ -39,6 +39,10 @@ def solve_equations(problem: Problem, start: Array | None) -> States:
     if fit and (final := conclude(fit, working_set.METHOD)):
         yield final
     del fit  # its columns and factor are as large as what comes next
+    yield from _beyond_working_sets(problem)
+
+
+def _beyond_working_sets(problem: Problem) -> States:
     if verdict := _by_free_columns(problem) or verdict_on_range(problem):
         yield verdict
     yield from _without_free_columns(problem, solve_equations)
@@ -76,7 +80,11 @@ def _on_all_columns(problem: Problem) -> States:
     else:
         last = yield from annealing.anneal(problem, 0.95)
         last = with_repaired_dual(problem, last)
-        yield optimal(last) if last.gap <= model.tol else last.ending(Status.STALLED, _TOO_LARGE)
+        if last.gap <= model.tol:
+            yield optimal(last)
+        if model.A.can_be_array_at_last and problem.has_few_numbers:
+            yield from _beyond_working_sets(problem.written_out())
+        yield last.ending(Status.STALLED, _TOO_LARGE)
 
 
 def _nonconvex(problem: Problem) -> States:
@@ -142,8 +150,8 @@ def solve_convex(problem: Problem, start: Array | None) -> States:
     if verdict := verdict_on_range(problem):
         yield verdict
     yield from _without_free_columns(problem, solve_convex)
-    if problem.can_factor:
-        yield from reduction.on_few_rows(problem, primal_dual)
+    if model.A.can_be_array_at_last and problem.has_few_numbers:
+        yield from reduction.on_few_rows(problem.written_out(), primal_dual)
 
 
 def refit(working: WorkingSet, x: Array) -> Array:

@@ -10,7 +10,7 @@ import scipy.io
 from scipy import sparse
 from scipy.sparse.linalg import aslinearoperator
 
-from sparsirls import ConvergenceWarning, Status, ensembles, irls, operators, recover
+from sparsirls import ConvergenceWarning, Status, ensembles, irls, lam_path, operators, recover
 from sparsirls.linalg import matrix
 from sparsirls.linalg.storage import as_matrix
 from sparsirls.schedules import DDFG
@@ -103,7 +103,9 @@ def test_joint_signals_through_a_real_operator():
     assert error(recover(A, A @ X, joint=True).x, X) < 1e-10
 
 
-def test_a_dense_answer_is_proven_if_the_operator_can_be_written_out():
+@pytest.mark.parametrize("limit", [2**23, 2**16], ids=["at once", "as a last resort"])
+def test_a_dense_answer_is_proven_if_the_operator_can_be_written_out(limit, monkeypatch):
+    monkeypatch.setattr(matrix, "ARRAY_LIMIT", limit)
     A, x = ensembles.partial_dct(300, 1000, rng=0), ensembles.power_law_signal(1000, rng=0)
     result = recover(A, A @ x)
     assert result.certified
@@ -161,6 +163,37 @@ def test_memory_is_a_few_vectors():
     tracemalloc.stop()
     assert error(result.x, x) < 1e-10
     assert peak < 25 * x.nbytes
+
+
+def test_outliers_in_a_tall_matrix_need_no_square_array():
+    A, x = np.random.default_rng(0).standard_normal((20_000, 5)), np.arange(5.0)
+    errors = 7.0 * (np.arange(20_000) % 100 == 0)
+    tracemalloc.start()
+    result = recover(A, A @ x + errors, outliers=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert error(result.outliers, errors) < 1e-9
+    assert peak < 50 * A.nbytes
+
+
+def test_the_cost_of_an_outlier_does_not_depend_on_the_form_of_A():
+    rng = np.random.default_rng(0)
+    A, y = rng.standard_normal((300, 900)), rng.standard_normal(300)
+    dense, free = (recover(form, y, lam=20, outliers=True) for form in (A, aslinearoperator(A)))
+    assert dense.outliers.any()
+    assert error(free.outliers, dense.outliers) < 1e-5
+
+
+def test_what_cannot_fit_in_memory_is_refused():
+    wide = sparse.csc_array((np.ones(2), ([0, 1], [0, 1])), (2, 10**6))
+    with pytest.raises(MemoryError, match=r"GB.*fewer columns of y"):
+        recover(wide, np.ones((2, 10**6)))
+    with pytest.raises(MemoryError, match=r"GB.*fewer lams"):
+        lam_path(wide, np.ones(2), 10**7)
+    with pytest.raises(MemoryError, match=r"GB.*as an operator"):
+        recover(np.broadcast_to(np.uint8(1), (10**6, 10**7)), np.ones(10**6))
+    with pytest.raises(MemoryError, match=r"GB.*smaller operator"):
+        recover(operators.from_functions(np.sum, np.sum, (1, 10**13)), [1])
 
 
 def test_sparco_angiogram(data):
