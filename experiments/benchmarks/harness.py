@@ -1,4 +1,4 @@
-"""Race our solver against its peers, and print a Markdown table.
+"""Race our solver against its peers, and sum up each feature in a row of a Markdown table.
 
 We run at our defaults. Each peer runs in every configuration given, on one thread and on all,
 and is credited with its fastest run that reaches the accuracy. A run is cut off once it cannot
@@ -9,14 +9,16 @@ import math
 import multiprocessing
 import os
 import statistics
+import sys
 import time
 import tracemalloc
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 Solve = Callable[[], Any]
@@ -31,6 +33,64 @@ class Case:
     ours: Solve
     peers: Mapping[str, Sequence[Solve]]
     accurate: Callable[[Any], bool]
+
+
+class Timing(NamedTuple):
+    """Seconds for one case. If no peer finished, ``theirs`` is the time that they were given."""
+
+    case: str
+    ours: float
+    peer: str | None
+    theirs: float
+
+    @property
+    def ratio(self) -> float:
+        return self.theirs / self.ours
+
+    def __str__(self) -> str:
+        ours, theirs = _milliseconds(self.ours), _milliseconds(self.theirs)
+        return f"{self.case}: {ours} ms; {self.peer or 'no peer in'} {theirs} ms; {self.ratio:.1f}x"
+
+
+@dataclass(frozen=True)
+class Row:
+    """All the cases of one feature."""
+
+    HEADER: ClassVar = (
+        "| feature | cases | ours (ms) | fastest peers | times faster | least | on |\n"
+        "|---|---|---|---|---|---|---|"
+    )
+    feature: str
+    timings: list[Timing]
+
+    def __str__(self) -> str:
+        timings, worst = self.timings, min(self.timings, key=lambda timing: timing.ratio)
+        ours = sorted(timing.ours for timing in timings)
+        mean = statistics.geometric_mean(timing.ratio for timing in timings)
+        least = f"{'>' * (worst.peer is None)}{worst.ratio:.1f}"
+        cells = [
+            self.feature,
+            str(len(timings)),
+            " to ".join(dict.fromkeys(map(_milliseconds, [ours[0], ours[-1]]))),
+            ", ".join(dict.fromkeys(timing.peer for timing in timings if timing.peer)),
+            f"{'>' * any(timing.peer is None for timing in timings)}{mean:.1f}",
+            f"**{least}**" if worst.ratio < 0.95 else least,
+            worst.case,
+        ]
+        return f"| {' | '.join(cells)} |"
+
+
+Findings = Iterator[Row | str]  # a string is a note under the table
+
+
+def vary(rng: np.random.Generator, *sizes: int) -> list[int]:
+    """Return sizes within a fifth of these, so that nothing can be tuned to a shape."""
+    return [round(size * rng.uniform(0.8, 1.2)) for size in sizes]
+
+
+def near(truth: Any, tol: float = 1e-5) -> Callable[[Any], bool]:
+    """Return the test that an answer is within a relative tol of the truth."""
+    return lambda found: bool(np.linalg.norm(found - truth) <= tol * np.linalg.norm(truth))
 
 
 def best_time(solve: Solve, budget: float = 0.3) -> tuple[float, Any]:
@@ -85,42 +145,41 @@ def _time_peer(solve: Solve, threads: int, accurate: Callable[[Any], bool], limi
         child.join()
 
 
-def _race(case: Case) -> tuple[float, bool, list[str]]:
-    """Return the ratio, whether it is only a lower bound, and the table's cells."""
+def race(case: Case) -> Timing:
+    """Time our call, and find the fastest peer that is as accurate."""
     ours, answer = best_time(case.ours)
     if not case.accurate(answer):
         raise SystemExit(f"{case.name}: our answer misses the accuracy")
-    fastest, finished, cells = max(1.0, min(PATIENCE * ours, 12.0)), False, []
-    for configurations in case.peers.values():
-        times = []
+    winner, fastest = None, max(1.0, min(PATIENCE * ours, 12.0))
+    for peer, configurations in case.peers.items():
         for solve in configurations:
             for threads in sorted({1, os.cpu_count() or 1}, reverse=True):
                 # The slack allows for a first call that is slower than later ones.
-                limit = 1.2 * fastest + 0.15 if finished else fastest
-                times.append(_time_peer(solve, threads, case.accurate, limit))
-                if math.isfinite(times[-1]):
-                    fastest, finished = min(times[-1], fastest) if finished else times[-1], True
-                if math.isnan(times[-1]):
+                limit = 1.2 * fastest + 0.15 if winner else fastest
+                seconds = _time_peer(solve, threads, case.accurate, limit)
+                if math.isnan(seconds):
                     break
-        best = min(filter(math.isfinite, times), default=None)
-        excuse = "slower" if math.inf in times else "inaccurate" if times else "-"
-        cells.append(excuse if best is None else _milliseconds(best))
-    return fastest / ours, not finished, [_milliseconds(ours), *cells]
+                if seconds < (fastest if winner else math.inf):
+                    winner, fastest = peer, seconds
+    return Timing(case.name, ours, winner, fastest)
 
 
 def _milliseconds(seconds: float) -> str:
-    return f"{seconds * 1e3:.{2 if seconds < 0.01 else 1 if seconds < 0.1 else 0}f}"
+    return f"{seconds * 1e3:.{2 if seconds < 0.001 else 1 if seconds < 0.01 else 0}f}"
 
 
-def run(title: str, cases: Iterable[Case]) -> None:
-    """Race each case, printing a row for each and a summary."""
-    print(f"\n### {title}\n")
-    ratios: list[float] = []
+def row(feature: str, cases: Iterable[Case | Timing]) -> Row:
+    """Race the cases that are not timed yet."""
+    timings = []
     for case in cases:
-        if not ratios:
-            print("|", " | ".join(["case (ms)", "ours", *case.peers, "ratio"]), "|")
-            print("|---" * (len(case.peers) + 3) + "|")
-        ratio, bound, cells = _race(case)
-        ratios.append(ratio)
-        print("|", " | ".join([case.name, *cells, f"{'>' * bound}{ratio:.1f}"]), "|", flush=True)
-    print(f"\nGeometric mean {statistics.geometric_mean(ratios):.1f}x, least {min(ratios):.1f}x.")
+        timings.append(race(case) if isinstance(case, Case) else case)
+        print(f"{feature}, {timings[-1]}", file=sys.stderr, flush=True)
+    return Row(feature, timings)
+
+
+def rows(cases: Iterable[tuple[str, Case]]) -> Findings:
+    """Gather cases by the feature that each is paired with."""
+    by_feature: dict[str, list[Timing]] = {}
+    for feature, case in cases:
+        by_feature.setdefault(feature, []).extend(row(feature, [case]).timings)
+    return (Row(*item) for item in by_feature.items())

@@ -3,6 +3,7 @@
 Each run is traced as PSNR against time. A peer's time is when it comes within 0.1 dB of its best.
 """
 
+import itertools
 import time
 import warnings
 from collections.abc import Callable
@@ -135,90 +136,81 @@ class _Linop(sigpy.linop.Linop):
         return _Linop(self.A, self.signal, not self.adjoint)
 
 
-def _row(*cells: Any) -> None:
-    print(
-        "|", " | ".join(f"{c:.2f}" if isinstance(c, float) else c for c in cells), "|", flush=True
+def defaults(names: list[str], seed: int) -> harness.Findings:
+    """Yield our defaults beside tuned split Bregman TV."""
+    timings, qualities = [], []
+    for name, rate in itertools.product(names, (0.15, 0.3)):
+        scan = Scan(name, rate, seed)
+        seconds, result = harness.best_time(partial(imaging.reconstruct, scan.A, scan.y, real=True))
+        best, peer_seconds = scan.tuned(scan.pylops_tv, [0.005, 0.01, 0.02, 0.04])
+        timings.append(harness.Timing(f"{name}, {rate:.0%}", seconds, "PyLops TV", peer_seconds))
+        likeness = structural_similarity(scan.truth, result.x, data_range=1)
+        qualities.append([imaging.psnr(scan.truth, result.x), likeness, best])
+    yield harness.row("`reconstruct`, Fourier samples", timings)
+    ours, likeness, theirs = np.mean(qualities, axis=0)
+    yield (
+        f"From Fourier samples, `reconstruct` averages {ours:.1f} dB (SSIM {likeness:.2f}), "
+        f"against {theirs:.1f} dB for tuned TV."
     )
 
 
-def defaults(names: list[str], seed: int) -> None:
-    """Print our defaults beside tuned split Bregman TV."""
-    print("\n### Defaults against tuned TV\n")
-    _row("picture", "ours (dB)", "SSIM", "ours (s)", "PyLops (dB)", "PyLops (s)")
-    print("|---" * 6 + "|")
-    rows = []
-    for name, rate in ((name, rate) for name in names for rate in (0.15, 0.3)):
-        scan = Scan(name, rate, seed)
-        seconds, result = harness.best_time(partial(imaging.reconstruct, scan.A, scan.y, real=True))
-        likeness = float(structural_similarity(scan.truth, result.x, data_range=1))
-        peer = scan.tuned(scan.pylops_tv, [0.005, 0.01, 0.02, 0.04])
-        rows.append([imaging.psnr(scan.truth, result.x), likeness, seconds, *peer])
-        _row(f"{name}, {rate:.0%}", *rows[-1])
-    _row("mean", *np.mean(rows, axis=0))
+def equal_priors(seed: int) -> harness.Findings:
+    """Yield how soon we reach each peer's PSNR with its own prior."""
+    scan, lams = Scan("aero", 0.3, seed), [3e-4, 1e-3, 3e-3]
+    rivals = {
+        "anisotropic_tv": [
+            ("PyLops", scan.pylops_tv, [0.005, 0.01, 0.02, 0.04]),
+            ("SigPy", partial(scan.sigpy, False), [1e-4, 3e-4, 1e-3]),
+        ],
+        "wavelet": [
+            ("PyLops", scan.pylops_wavelet, lams),
+            ("SigPy", partial(scan.sigpy, True), lams),
+        ],
+    }
+    for prior, listed in rivals.items():
+        timings, ours = [], trace(scan.truth, partial(scan.ours, prior))
+        for peer, solve, values in listed:
+            best, seconds = scan.tuned(solve, values)
+            case = f"aero, to {peer}'s {best:.1f} dB"
+            timings.append(harness.Timing(case, reaches(ours, best - 0.1), peer, seconds))
+        yield harness.row(f'`reconstruct`, prior "{prior}"', timings)
 
 
-def equal_priors(seed: int) -> None:
-    """Print how soon we reach each peer's PSNR with its own prior."""
-    print("\n### Equal priors, on aero at 30%\n")
-    _row("peer", "its best (dB)", "its time (s)", "ours to that (s)", "ratio")
-    print("|---" * 5 + "|")
-    scan = Scan("aero", 0.3, seed)
-    for name, prior, solve, values in [
-        ("PyLops TV", "anisotropic_tv", scan.pylops_tv, [0.005, 0.01, 0.02, 0.04]),
-        ("SigPy TV", "anisotropic_tv", partial(scan.sigpy, False), [1e-4, 3e-4, 1e-3]),
-        ("PyLops wavelets", "wavelet", scan.pylops_wavelet, [3e-4, 1e-3, 3e-3]),
-        ("SigPy wavelets", "wavelet", partial(scan.sigpy, True), [3e-4, 1e-3, 3e-3]),
-    ]:
-        best, seconds = scan.tuned(solve, values)
-        ours = reaches(trace(scan.truth, partial(scan.ours, prior)), best - 0.1)
-        _row(name, best, seconds, ours, seconds / ours)
-
-
-def other_measurements(seed: int) -> None:
-    """Print inpainting and single-pixel imaging beside a peer each."""
-    print("\n### Other measurements, on hopper at 256 x 256 and 30%\n")
-    _row("task", "ours (dB)", "ours (s)", "peer", "peer (dB)", "peer (s)")
-    print("|---" * 6 + "|")
+def other_measurements(seed: int) -> harness.Findings:
+    """Yield inpainting and single-pixel imaging beside a peer each."""
     truth = pictures.load("hopper").reshape(256, 2, 256, 2).mean(axis=(1, 3))
     mask = imaging.masks.uniform(truth.shape, 0.3, rng=seed)
     patterns = operators.Hadamard(mask) @ operators.SignFlips(truth.shape, rng=seed)
     basis = operators.Wavelet(truth.shape).H
 
+    def biharmonic(y: Array) -> Array:
+        return inpaint_biharmonic(truth * mask, ~mask)
+
     def by_spgl1(y: Array) -> Array:
         return basis @ spgl1.spg_bp(patterns @ basis, y, iter_lim=300)[0]
 
     for task, A, name, peer in [
-        (
-            "inpainting",
-            operators.Sample(mask),
-            "biharmonic",
-            lambda y: inpaint_biharmonic(truth * mask, ~mask),
-        ),
-        ("single pixel", patterns, "SPGL1, db4", by_spgl1),
+        ("inpainting", operators.Sample(mask), "scikit-image", biharmonic),
+        ("single pixel", patterns, "SPGL1", by_spgl1),
     ]:
         y = A @ truth.ravel()
         seconds, result = harness.best_time(partial(imaging.reconstruct, A, y))
         peer_seconds, image = harness.best_time(partial(peer, y))
-        _row(
-            task,
-            imaging.psnr(truth, result.x),
-            seconds,
-            name,
-            imaging.psnr(truth, image.reshape(truth.shape)),
-            peer_seconds,
-        )
+        ours, theirs = (imaging.psnr(truth, x.reshape(truth.shape)) for x in (result.x, image))
+        timing = harness.Timing(f"{ours:.1f} dB against {theirs:.1f}", seconds, name, peer_seconds)
+        yield harness.row(f"`reconstruct`, {task}", [timing])
 
 
-def main(quick: bool, seed: int) -> None:
-    """Print the tables, and the memory for large signals."""
-    defaults(pictures.HELD_OUT[:1] if quick else pictures.HELD_OUT, seed)
-    equal_priors(seed)
-    other_measurements(seed)
+def findings(quick: bool, rng: np.random.Generator) -> harness.Findings:
+    """Yield the rows, and the memory for large signals."""
+    seed = int(rng.integers(10**6))
+    yield from defaults(pictures.HELD_OUT[:1] if quick else pictures.HELD_OUT, seed)
+    yield from equal_priors(seed)
+    yield from other_measurements(seed)
     for shape in [] if quick else [(2048, 2048), (128, 128, 128)]:
         ball = sum(axis**2 for axis in np.ix_(*(np.linspace(-1, 1, n) for n in shape))) < 0.5
         A = operators.Fourier(imaging.masks.variable_density(shape, 0.25, rng=seed))
+        solve = partial(imaging.reconstruct, A, A @ ball.ravel(), max_iter=20)
         with warnings.catch_warnings(action="ignore"):
-            peak = harness.peak_memory(
-                partial(imaging.reconstruct, A, A @ ball.ravel(), max_iter=20)
-            )
-        print(f"Peak memory for a complex signal of shape {shape}: {peak / 1e9:.2f} GB.")
+            peak = harness.peak_memory(solve)
+        yield f"A complex signal of shape {shape} takes {peak / 1e9:.1f} GB."

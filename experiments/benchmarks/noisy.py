@@ -91,16 +91,19 @@ def bounded(name: str, A: Any, y: Array, sigma: float) -> harness.Case:
 
 def matrices(quick: bool, rng: np.random.Generator) -> Iterator[tuple[str, Any, int]]:
     """Yield a name, A, and a number of non-zeros."""
-    for m, n in [(100, 256), (250, 1500), (800, 4000)] + [(2000, 10_000)] * (not quick):
+    for shape in [(100, 256), (250, 1500), (800, 4000)] + [(2000, 10_000)] * (not quick):
+        m, n = harness.vary(rng, *shape)
         yield f"{m}x{n}", ensembles.gaussian(m, n, rng=rng), m // 8
-    A = ensembles.gaussian(500, 2000, rng=rng)
-    yield "500x2000 correlated", A + 0.7 * np.roll(A, 1, axis=1) + 0.4 * np.roll(A, 2, axis=1), 50
-    yield "sparse 10000x50000", ensembles.sparse_signed(10_000, 50_000, rng=rng), 1000
+    m, n = harness.vary(rng, 500, 2000)
+    A = ensembles.gaussian(m, n, rng=rng)
+    A = A + 0.7 * np.roll(A, 1, axis=1) + 0.4 * np.roll(A, 2, axis=1)
+    yield f"{m}x{n} correlated", A, m // 10
+    m, n = harness.vary(rng, 10_000, 50_000)
+    yield f"{m}x{n} sparse", ensembles.sparse_signed(m, n, rng=rng), m // 10
 
 
-def cases(kind: str, quick: bool, seed: int) -> Iterator[harness.Case]:
-    """Yield the cases of one table."""
-    rng = np.random.default_rng(seed)
+def cases(kind: str, quick: bool, rng: np.random.Generator) -> Iterator[harness.Case]:
+    """Yield the cases of one row."""
     for name, A, k in matrices(quick, rng):
         if kind == "sigma":
             yield bounded(name, A, *planted(A, k, rng))
@@ -115,8 +118,8 @@ def cases(kind: str, quick: bool, seed: int) -> Iterator[harness.Case]:
         yield bounded("partial_dct, n = 65536", A, *planted(A, 2000, rng))
 
 
-def main(quick: bool, seed: int) -> None:
-    """Print the three tables."""
-    harness.run("lam, as a share of its largest useful value", cases("lam", quick, seed))
-    harness.run("sigma", cases("sigma", quick, seed))
-    harness.run("Joint sparsity, 10 signals", cases("joint", quick, seed))
+def findings(quick: bool, rng: np.random.Generator) -> harness.Findings:
+    """Yield the rows."""
+    yield harness.row("`lam`", cases("lam", quick, rng))
+    yield harness.row("`sigma`", cases("sigma", quick, rng))
+    yield harness.row("`joint` with `lam`, 10 signals", cases("joint", quick, rng))

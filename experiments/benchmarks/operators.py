@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import fft, sparse
 
 import sparsirls
 from experiments.benchmarks import harness, peers
@@ -17,7 +17,8 @@ Planted = tuple[str, Any, Array]
 
 def transforms(quick: bool, rng: np.random.Generator) -> Iterator[Planted]:
     """Yield partial transforms with m = n/4, and k about half of what l1 could recover."""
-    for n in (2**14, 50_000) if quick else (2**14, 50_000, 2**18, 600_000, 2**20):
+    sizes = [16_000, 50_000] + [250_000, 900_000] * (not quick)
+    for n in map(fft.next_fast_len, harness.vary(rng, *sizes)):
         for name, law in (("partial_dct", "gaussian"), ("partial_fourier", "complex")):
             A = ensembles.MATRICES[name](n // 4, n, rng=rng)
             yield f"{name}, n = {n}", A, ensembles.sparse_signal(n, n // 32, law, rng=rng)
@@ -31,7 +32,8 @@ def transforms(quick: bool, rng: np.random.Generator) -> Iterator[Planted]:
 
 def others(quick: bool, rng: np.random.Generator) -> Iterator[Planted]:
     """Yield sparse matrices, and operators whose rows are not orthonormal."""
-    for m, n in [(2000, 10_000), (10_000, 50_000)] + [(100_000, 500_000)] * (not quick):
+    for shape in [(2000, 10_000), (10_000, 50_000)] + [(100_000, 500_000)] * (not quick):
+        m, n = harness.vary(rng, *shape)
         for name in ("sparse_signed", "expander"):
             A = ensembles.MATRICES[name](m, n, rng=rng)
             yield f"{name} {m}x{n}", A, ensembles.sparse_signal(n, m // 10, rng=rng)
@@ -54,22 +56,11 @@ def case(name: str, A: Any, x: Array) -> harness.Case:
             "celer": [partial(peers.celer, sparse.csc_matrix(A), y, *s) for s in settings],
             "SPGL1": [partial(peers.spectral_gradient, A, y, tol) for tol in (3e-8, 1e-9)],
         },
-        lambda found: bool(np.linalg.norm(found - x) <= 1e-7 * np.linalg.norm(x)),
+        harness.near(x, 1e-7),
     )
 
 
-def main(quick: bool, seed: int) -> None:
-    """Print the times, then the growth of time and memory."""
-    rng = np.random.default_rng(seed)
-    harness.run("Partial transforms", (case(*problem) for problem in transforms(quick, rng)))
-    harness.run("Sparse and general operators", (case(*problem) for problem in others(quick, rng)))
-    times = []
-    for n in (10**4, 10**5) if quick else (10**5, 10**6):
-        A = ensembles.partial_dct(n // 4, n, rng=rng)
-        solve = partial(sparsirls.recover, A, A @ ensembles.sparse_signal(n, n // 32, rng=rng))
-        times.append(harness.best_time(solve)[0])
-    vectors = harness.peak_memory(solve) / (8 * n)
-    print(
-        f"At n = {n}: {vectors:.0f} vectors of memory, "
-        f"and {times[1] / times[0]:.0f} times the time at a tenth the size."
-    )
+def findings(quick: bool, rng: np.random.Generator) -> harness.Findings:
+    """Yield the rows."""
+    yield harness.row("partial transforms", (case(*each) for each in transforms(quick, rng)))
+    yield harness.row("sparse and other operators", (case(*each) for each in others(quick, rng)))

@@ -24,8 +24,8 @@ def lars_trial(n: int, m: int, k: int, trial: int) -> bool:
         return bool(np.linalg.norm(peers.lars(A, A @ x) - x) <= 1e-4 * np.linalg.norm(x))
 
 
-def sweeps(n: int, trials: int) -> None:
-    """Print both times for one grid, on all cores with the workers already started."""
+def sweeps(n: int, trials: int) -> harness.Timing:
+    """Return both times for one grid, on all cores with the workers already started."""
     cells = [(round(d * n), max(round(r * round(d * n)), 1)) for r in AXIS for d in AXIS]
     phase.sweep(20, AXIS, AXIS, trials=1)
     Parallel(-1)(delayed(lars_trial)(20, 10, 2, trial) for trial in range(50))
@@ -35,18 +35,18 @@ def sweeps(n: int, trials: int) -> None:
     theirs = Parallel(-1)(delayed(lars_trial)(n, *cell, t) for cell in cells for t in range(trials))
     seconds, peer = middle - start, time.perf_counter() - middle
     differ = np.abs(ours.ravel() * trials - np.reshape(theirs, (-1, trials)).sum(axis=1)).sum()
-    print(f"| {n} | {trials} | {seconds:.1f} | {peer:.1f} | {peer / seconds:.1f} | {differ:.0f} |")
+    return harness.Timing(f"n = {n}; {differ:.0f} outcomes differ", seconds, "LARS", peer)
 
 
-def adaptive_savings(n: int) -> None:
-    """Print how many grid trials buy the interval that `transition` gets."""
+def adaptive_savings(n: int) -> str:
+    """Say how many grid trials buy the interval that `transition` gets."""
     deltas = [0.2, 0.5, 0.8]
     found = phase.transition(n, deltas, rng=0)
     grid = phase.sweep(n, deltas, np.linspace(0.025, 0.975, 39), trials=30, rng=1)
     _, low, high = grid.crossings()
     # An interval shrinks with the root of the number of trials.
     needed = len(grid.trials) * np.mean((high - low) ** 2) / np.mean((found.high - found.low) ** 2)
-    print(f"\nAt n = {n}, transition needs {len(found.trials) / needed:.2f} of a grid's solves.")
+    return f"At n = {n}, `transition` needs {len(found.trials) / needed:.2f} of a grid's solves."
 
 
 def plain_chartrand_yin(A: Array, y: Array) -> Array:
@@ -63,30 +63,25 @@ def plain_chartrand_yin(A: Array, y: Array) -> Array:
 
 def nonconvex_cases(rng: np.random.Generator) -> Iterator[harness.Case]:
     """Yield recoverable problems, the last two beyond l1."""
-    for m, n, k in [(400, 1000, 100), (400, 2000, 140), (500, 1000, 270)]:
+    for shape in [(100, 256, 25), (400, 1000, 100), (400, 2000, 140), (500, 1000, 270)]:
+        m, n, k = np.round(np.multiply(shape, rng.uniform(0.8, 1.2))).astype(int).tolist()
         A, x = ensembles.gaussian(m, n, rng=rng), ensembles.sparse_signal(n, k, rng=rng)
         yield harness.Case(
             f"{m}x{n}, k = {k}",
             lambda A=A, y=A @ x: sparsirls.recover(A, y, p=0).x,
             {"plain NumPy": [partial(plain_chartrand_yin, A, A @ x)]},
-            lambda found, x=x: bool(np.linalg.norm(found - x) < 1e-4 * np.linalg.norm(x)),
+            harness.near(x, 1e-4),
         )
 
 
-def main(quick: bool, seed: int) -> None:
-    """Print the tables."""
-    harness.run("p = 0", nonconvex_cases(np.random.default_rng(seed)))
-    solvers = {"recover(p=0)": "p=0", "plain": plain_chartrand_yin}
-    rates = phase.sweep(
-        256, m=100, ks=[48, 52, 56], trials=50 if quick else 300, solver=solvers, rng=seed
-    )
+def findings(quick: bool, rng: np.random.Generator) -> harness.Findings:
+    """Yield the rows, and how often p = 0 succeeds."""
+    yield harness.row("p = 0", nonconvex_cases(rng))
+    grids = list(zip(harness.vary(rng, 200, 800), [20, 2], strict=True))[: 1 if quick else 2]
+    yield harness.row("`phase.sweep`, 9 x 9", (sweeps(*grid) for grid in grids))
+    solvers, trials = {"`recover(p=0)`": "p=0", "plain Chartrand-Yin": plain_chartrand_yin}, 300
+    rates = phase.sweep(256, m=100, ks=[48, 52, 56], trials=trials, solver=solvers, rng=rng)
     for name in solvers:
-        print(f"{name} at 100x256, k = 48, 52, 56: {rates[name].success_rate[:, 0].round(2)}")
-    print("\n### l1 sweep on a 9 x 9 grid\n")
-    print(
-        "| n | trials | ours (s) | LARS (s) | ratio | outcomes that differ |\n" + "|---" * 6 + "|"
-    )
-    sweeps(200, 20)
-    if not quick:
-        sweeps(800, 2)
-    adaptive_savings(200 if quick else 400)
+        chances = ", ".join(f"{rate:.2f}" for rate in rates[name].success_rate[:, 0])
+        yield f"At 100x256 and k = 48, 52, 56, {name} recovers {chances} of {trials} problems."
+    yield adaptive_savings(200 if quick else 400)
