@@ -1,6 +1,17 @@
 """Run the command line as ``python -m sparsirls``."""
 
-from sparsirls.cli import main
+import sys
+
+
+def run() -> None:
+    """Load the commands and run one. Until they are loaded, they cannot answer Ctrl-C."""
+    try:
+        from sparsirls.cli import main
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        sys.exit(130)
+    main(prog_name="sparsirls")
+
 
 if __name__ == "__main__":
-    main(prog_name="sparsirls")
+    run()

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from sparsirls.cli import common
+from sparsirls.cli import common, interrupts
 from sparsirls.cli.common import INPUT, OUTPUT
 
 K_SPACE = ["kspace", "k_space", "data", "y", "b"]
@@ -113,6 +113,7 @@ def image(
     )
 
     filled = scan.zero_filled(result.x)
+    interrupts.dismiss_watchdog()
     write_array(output, scan.for_file(result.x, output.suffix.lower()), contents.rate)
     write_figure(
         figure,

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from sparsirls.cli import common
+from sparsirls.cli import common, interrupts
 from sparsirls.cli.common import INPUT, OUTPUT
 
 
@@ -71,6 +71,7 @@ def recover(
     result = sparsirls.recover(
         A, y, progress=sys.stderr.isatty() and max(A.shape) > 20_000, **options
     )
+    interrupts.dismiss_watchdog()
     if output:
         write_array(output, result.x)
     facts = {

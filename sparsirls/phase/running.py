@@ -1,10 +1,13 @@
 """Running trials on many cores or a cluster, once each."""
 
 import numbers
+import os
+import signal
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
+from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +43,9 @@ class Runner:
         # Mixing slow and quick problems keeps batches even, and the time left truthful.
         order = np.random.default_rng(0).permutation(len(missing))
         calls = (joblib.delayed(self.experiment.run)(*missing[i]) for i in order)
-        for trials in self._parallel(calls) if missing else ():
+        with _workers_deaf_to_interrupts(self._parallel):
+            finished = self._parallel(calls) if missing else ()
+        for trials in finished:
             self._store.add(trials)
             self._known.update((trial[:4], trial) for trial in trials)
             self.errors += [trial for trial in trials if trial.outcome == "error"]
@@ -114,6 +119,20 @@ def runner(
             RuntimeWarning,
             stacklevel=4,
         )
+
+
+@contextmanager
+def _workers_deaf_to_interrupts(parallel: joblib.Parallel) -> Iterator[None]:
+    """Workers started here inherit a blocked SIGINT, and leave it to this process to end them."""
+    if os.name != "posix" or parallel.n_jobs == 1:
+        yield
+        return
+    resource_tracker.ensure_running()  # starting it later would unblock the signal
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _dask_client(address: str) -> Any:
