@@ -64,7 +64,7 @@ def recover(
     common.note(first.notes + second.notes * bool(measurements))
     A = first.pick(matrix, ["A", "Phi"], "--matrix", alone=bool(measurements))
     y = second.pick(data, ["y", "b", "Y", "B"], "--data", alone=bool(measurements))
-    y = y.toarray() if hasattr(y, "toarray") else y
+    y = arrays.dense("y", y)
     if y.ndim == 2 and 1 in y.shape and A.shape[:1] == (y.size,):  # a row or a column
         y = y.ravel()
 

@@ -1,5 +1,6 @@
 """Named arrays in files. Nothing here unpickles or evaluates what it reads."""
 
+import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ import numpy as np
 import scipy.io
 from scipy import sparse
 
+from sparsirls.core import checks
 from sparsirls.core.arrays import Array
 from sparsirls.io.tables import read_table
 
@@ -52,8 +54,11 @@ def reading(path: Path) -> Iterator[None]:
     """Report whatever a library raises on a damaged file as bad input, with the file's name."""
     try:
         yield
+    except MemoryError as error:
+        advice = "The file is damaged, or too large to load: save a part, or a sparse matrix"
+        raise MemoryError(f"cannot read {path}: {error}. {advice}") from error
     except Exception as error:
-        raise ValueError(f"cannot read {path}: {error or type(error).__name__}") from error
+        raise ValueError(f"cannot read {path}: {str(error) or type(error).__name__}") from error
 
 
 def read(path: Path, decimal: str | None = None) -> Contents:
@@ -73,6 +78,15 @@ def read(path: Path, decimal: str | None = None) -> Contents:
         found = _READERS[suffix](path)
         named = found if isinstance(found, dict) else {path.stem: found}
         return Contents(path, {k: v for k, v in named.items() if _is_numeric(v)})
+
+
+def dense(name: str, value: Any) -> Array:
+    """Return an array from a file as a NumPy array, even if it was stored as sparse."""
+    if not sparse.issparse(value):
+        return value
+    size = float(value.dtype.itemsize) * math.prod(value.shape)
+    checks.affordable(f"{name}, of shape {value.shape},", size, "check that it is the right array")
+    return value.toarray()
 
 
 def _is_numeric(value: Any) -> bool:

@@ -1,12 +1,14 @@
 """From a table to the cases of a regression."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from sparsirls.core import checks
 from sparsirls.core.arrays import Array
 from sparsirls.io import numbers
 from sparsirls.io.tables import Table
@@ -78,14 +80,13 @@ def _find(table: Table, name: str) -> int:
         if len(matches := [j for j, heading in enumerate(table.names) if same(heading)]) == 1:
             return matches[0]
     how_many = "more than one" if matches else "no"
-    raise ValueError(
-        f"there is {how_many} column {name!r}; the columns are {', '.join(table.names)}"
-    )
+    message = f"there is {how_many} column {name!r}; the columns are {', '.join(table.names)}"
+    raise ValueError("; ".join([message, *table.notes[:3]]))  # the names may be in a row above
 
 
 def _encoded(table: Table, j: int, rows: Array) -> dict[str, Array]:
     """Return a column of numbers, or an indicator for each of its texts but the first."""
-    if table.plain[j] is not None:
+    if table.is_plain(j):
         return {table.names[j]: table.values(j)[rows]}
     name, cells = table.names[j], np.array(table.columns[j])[rows]
     levels = sorted(set(cells.tolist()))
@@ -97,8 +98,14 @@ def _encoded(table: Table, j: int, rows: Array) -> dict[str, Array]:
             f"column {name} has {len(levels)} different texts, such as {levels[0]!r}, so it is no "
             "category; choose the columns with --predictors"
         )
-    if len({level.casefold() for level in levels}) < len(levels):
-        raise ValueError(
-            f"column {name} has texts that differ only in case: {', '.join(levels[:10])}"
-        )
+    spellings: dict[str, str] = {}
+    for level in levels:
+        bare = unicodedata.normalize("NFKC", level).casefold().rstrip(".")
+        if (other := spellings.setdefault(bare, level)) != level:
+            raise ValueError(
+                f"column {name} has texts that differ only in case, width or a full stop: "
+                f"{other!r} and {level!r}"
+            )
+    size = 16.0 * cells.size * len(levels)
+    checks.affordable(f"encoding column {name}", size, "leave it out with --predictors")
     return {f"{name}={level}": (cells == level) * 1.0 for level in levels[1:]}

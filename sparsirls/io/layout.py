@@ -1,7 +1,6 @@
 """Finding the table in a text file: its delimiter, its headings, and where its data end."""
 
 import csv
-import io
 import re
 from collections import Counter
 from typing import NamedTuple
@@ -10,6 +9,8 @@ from sparsirls.io import numbers
 
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]|$)|%|sep=")  # but not a spreadsheet's #DIV/0!
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|mean|average", re.IGNORECASE)
+_NOT_FINITE = re.compile(r"[-+]?(nan|inf(inity)?)|n/?a|#N/A|#[A-Z/0]+[!?]", re.IGNORECASE)
+_UNIT = re.compile(r"\(.*\)|\[.*\]|-?")
 _COMMA_DECIMAL = re.compile(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?")
 
 
@@ -30,6 +31,10 @@ class Row(NamedTuple):
     @property
     def is_comment(self) -> bool:
         return bool(_COMMENT.match(self.cells[0]))
+
+    @property
+    def is_units(self) -> bool:
+        return all(map(_UNIT.fullmatch, self.cells))
 
     def __str__(self) -> str:
         return f"line {self.line} ({self.cells[0][:30]!r})"
@@ -65,9 +70,10 @@ def find_delimiter(text: str, decimal: str | None, has_header: bool) -> str:
     )
 
 
-def split(text: str, delimiter: str) -> list[Row]:
+def split(lines: list[str], delimiter: str) -> list[Row]:
     """Return the rows that hold anything."""
-    lines = io.StringIO(text.replace("\t", " ") if delimiter == " " else text, newline=None)
+    if delimiter == " ":
+        lines = [line.replace("\t", " ") for line in lines]
     reader, rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), []
     for raw in reader:
         cells = list(map(str.strip, raw))
@@ -88,7 +94,8 @@ def find_layout(rows: list[Row], needs_header: bool) -> Layout:
     def is_data(row: Row) -> bool:
         if needs_header:  # beside categories, one number is enough
             return not row.is_comment and row.numbers > 0 and row.filled >= width
-        return not row.is_comment and 2 * row.numbers > row.filled
+        failed = sum(bool(_NOT_FINITE.fullmatch(cell)) for cell in row.cells)
+        return not row.is_comment and 2 * (row.numbers + failed) > row.filled
 
     first = next((i for i, row in enumerate(rows) if is_data(row)), 0)
     at = _header_position(rows, first, width, needs_header)
@@ -123,7 +130,7 @@ def _header_position(rows: list[Row], first: int, width: int, needs_header: bool
     if not needs_header:
         return max((i for i in plain if len(rows[i].cells) <= width), default=None)
     if candidates := plain or full:
-        return max(candidates, key=lambda i: (not rows[i].numbers, i))
+        return max(candidates, key=lambda i: (not rows[i].numbers, not rows[i].is_units, i))
     if 2 * rows[first].numbers > width:
         raise ValueError("it needs a row of column names above the data")
     return first  # some of its names are numbers, such as years

@@ -50,16 +50,19 @@ def parse(cell: str, decimal: str) -> complex | None:
     return None
 
 
-def parse_plain(cells: list[str], decimal: str) -> Array | None:
-    """Return the values if every cell is a finite number with no grouping; otherwise None."""
-    text = "\n".join(cells)
-    if "_" in text or ("." in text and decimal == ",") or not text.isascii():
+def parse_plain(lines: list[str], decimal: str, delimiter: str = " ") -> Array | None:
+    """Return a row for each line if all hold finite numbers with no grouping; otherwise None."""
+    if decimal == ",":
+        if any("." in line for line in lines):
+            return None
+        lines = [line.replace(",", ".") for line in lines]
+    if not lines[0].strip():  # NumPy would warn if all were blank
         return None
     try:
-        values = np.array(text.replace(decimal, ".").split("\n"), float)
+        values = np.loadtxt(lines, delimiter=delimiter.strip(" ") or None, comments=None, ndmin=2)
     except ValueError:
         return None
-    return values if values.size == len(cells) and np.isfinite(values).all() else None
+    return values if len(values) == len(lines) and np.isfinite(values).all() else None
 
 
 def decimal_mark(cells: Iterable[tuple[int, str]], delimiter: str | None) -> str:

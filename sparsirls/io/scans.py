@@ -9,6 +9,7 @@ from sparsirls import ensembles, operators
 from sparsirls.core import checks
 from sparsirls.core.arrays import Array
 from sparsirls.imaging import masks
+from sparsirls.io import arrays
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Scan:
 
 
 def _dense(name: str, value: Any) -> Array:
-    return np.squeeze(checks.numeric(name, value.toarray() if hasattr(value, "toarray") else value))
+    return np.squeeze(checks.numeric(name, arrays.dense(name, value)))
 
 
 def simulated(
