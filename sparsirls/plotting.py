@@ -61,16 +61,14 @@ def convergence(curves: Mapping[str, Array], ylabel: str = "error", ax: Axes | N
 def success_curves(ks: Array, counts: Mapping[str, Array], ax: Axes | None = None) -> Axes:
     """Draw success against k, given successes and trials by name, with Wilson's 95% intervals."""
     ax = _axes(ax)
-    for marker, (name, (won, tried)) in zip(
-        itertools.cycle(_MARKERS), counts.items(), strict=False
-    ):
+    markers = itertools.cycle(_MARKERS)
+    for name, (won, tried) in counts.items():
         tried = np.where(tried > 0, tried, np.nan)
         centre = (won + 1.92) / (tried + 3.84)
         half = 1.96 * np.sqrt(won * (tried - won) / tried + 0.96) / (tried + 3.84)
-        (line,) = ax.plot(ks, won / tried, marker=marker, markersize=4, label=name)
-        ax.fill_between(
-            ks, centre - half, centre + half, color=line.get_color(), alpha=0.15, linewidth=0
-        )
+        (line,) = ax.plot(ks, won / tried, marker=next(markers), markersize=4, label=name)
+        low, high = centre - half, centre + half
+        ax.fill_between(ks, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
     ax.set(xlabel="non-zeros k", ylabel="chance of recovery", ylim=(-0.03, 1.03))
     ax.legend(frameon=False)
     return ax

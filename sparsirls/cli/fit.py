@@ -76,11 +76,10 @@ def fit(
     if plot:
         check_destination(plot, FIGURES, [table])
     columns = {name: given[name] for name in ("weights", "trials", "offset") if name in given}
+    chosen = predictors.split(",") if predictors else None
     with reading(table):
         cells = read_table(table, needs_header=True, decimal=decimal)
-        data = cases(
-            cells, response, predictors.split(",") if predictors else None, [*columns.values()]
-        )
+        data = cases(cells, response, chosen, [*columns.values()])
     common.note(data.notes)
     given |= {name: data.others[column] for name, column in columns.items()}
     result = getattr(regression, function)(

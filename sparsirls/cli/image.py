@@ -77,6 +77,7 @@ def image(
 
     contents = arrays.read(source, decimal)
     common.note(contents.notes)
+    is_sound = bool(contents.rate)
     is_media = source.suffix.lower() in (*arrays.PICTURES, ".wav")
     if rate is not None or measure or pattern or (is_media and not mask_file):
         if mask_file or mask:
@@ -84,25 +85,15 @@ def image(
                 "a mask goes with measured data; --rate, --measure and --pattern simulate"
             )
         signal = contents.pick(data, ["img", "image", "x"], "--data", alone=True)
-        scan = scans.simulated(
-            signal,
-            bool(contents.rate),
-            0.25 if rate is None else rate,
-            measure,
-            pattern,
-            options["noise_std"],
-            seed,
-        )
+        rate = 0.25 if rate is None else rate
+        scan = scans.simulated(signal, is_sound, rate, measure, pattern, options["noise_std"], seed)
     else:
         masks = arrays.read(mask_file, decimal) if mask_file else contents
-        known = (
-            masks.pick(mask, ["mask"], "--mask", alone=bool(mask_file))
-            if mask or mask_file or masks.find(["mask"])
-            else None
-        )
+        has_mask = mask or mask_file or masks.find(["mask"])
+        known = masks.pick(mask, ["mask"], "--mask", alone=bool(mask_file)) if has_mask else None
         scan = scans.measured(contents.pick(data, K_SPACE, "--data", alone=True), known, is_media)
 
-    suffixes = scan.suffixes(is_sound=bool(contents.rate))
+    suffixes = scan.suffixes(is_sound=is_sound)
     output = output or Path(f"{source.stem}_reconstructed{suffixes[0]}")
     figure = figure or Path(f"{source.stem}_comparison.png")
     check_destination(output, suffixes, [source, mask_file])
@@ -115,29 +106,17 @@ def image(
     filled = scan.zero_filled(result.x)
     interrupts.dismiss_watchdog()
     write_array(output, scan.for_file(result.x, output.suffix.lower()), contents.rate)
-    write_figure(
-        figure,
-        plotting.comparison(filled, result.x, scan.truth, dimensions=len(scan.A.signal_shape)),
-    )
-    facts: dict[str, Any] = {"measurements": scan.A.shape[0], "samples": scan.A.shape[1]}
-    lines = [
-        f"{facts['measurements']} measurements of {facts['samples']} samples: "
-        f"{result.status.value} in {result.n_iter} iterations"
-    ]
+    dimensions = len(scan.A.signal_shape)
+    write_figure(figure, plotting.comparison(filled, result.x, scan.truth, dimensions=dimensions))
+    m, n = scan.A.shape
+    facts: dict[str, Any] = {"measurements": m, "samples": n}
+    ending = f"{result.status.value} in {result.n_iter} iterations"
+    lines = [f"{m} measurements of {n} samples: {ending}"]
     if scan.truth is not None and scan.truth.any():
-        facts |= {
-            "psnr": imaging.psnr(scan.truth, result.x),
-            "psnr_zero_filled": imaging.psnr(scan.truth, filled),
-        }
-        lines.append(
-            f"PSNR {facts['psnr']:.1f} dB; zero filling gives {facts['psnr_zero_filled']:.1f} dB"
-        )
-    common.report(
-        as_json,
-        "\n".join([*lines, f"Saved {output} and {figure}"]),
-        **common.outcome(result),
-        **facts,
-        output=output,
-        figure=figure,
-    )
+        psnr, baseline = (imaging.psnr(scan.truth, x) for x in (result.x, filled))
+        facts |= {"psnr": psnr, "psnr_zero_filled": baseline}
+        lines.append(f"PSNR {psnr:.1f} dB; zero filling gives {baseline:.1f} dB")
+    lines.append(f"Saved {output} and {figure}")
+    facts |= {"output": output, "figure": figure}
+    common.report(as_json, "\n".join(lines), **common.outcome(result), **facts)
     common.finish(result)

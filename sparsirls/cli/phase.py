@@ -16,7 +16,11 @@ def _numbers(text: str) -> list[float]:
 @click.command()
 @click.option("-n", default=200, show_default=True, help="The length of x.")
 @click.option(
-    "--grid", type=click.IntRange(2), default=15, show_default=True, help="Cells on each axis."
+    "--grid",
+    type=click.IntRange(2, 10**6),
+    default=15,
+    show_default=True,
+    help="Cells on each axis.",
 )
 @click.option(
     "--deltas", type=_numbers, metavar="A,B,...", help="Values of m/n, in place of the grid's."
@@ -95,10 +99,5 @@ def phase(
     facts = {
         name: dict(zip(("rho", "low", "high"), rows, strict=True)) for name, rows in points.items()
     }
-    common.report(
-        as_json,
-        "\n".join([*lines, f"Picture saved as {output}"]),
-        deltas=deltas,
-        transitions=facts,
-        figure=output,
-    )
+    lines.append(f"Picture saved as {output}")
+    common.report(as_json, "\n".join(lines), deltas=deltas, transitions=facts, figure=output)

@@ -68,9 +68,8 @@ def recover(
     if y.ndim == 2 and 1 in y.shape and A.shape[:1] == (y.size,):  # a row or a column
         y = y.ravel()
 
-    result = sparsirls.recover(
-        A, y, progress=sys.stderr.isatty() and max(A.shape) > 20_000, **options
-    )
+    progress = sys.stderr.isatty() and max(A.shape, default=0) > 20_000
+    result = sparsirls.recover(A, y, progress=progress, **options)
     interrupts.dismiss_watchdog()
     if output:
         write_array(output, result.x)

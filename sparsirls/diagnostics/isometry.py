@@ -15,15 +15,17 @@ import numpy as np
 from sparsirls.core import checks
 from sparsirls.core.arrays import Array, Seed, largest
 from sparsirls.operators import Operator, as_operator
+from sparsirls.operators.base import affordable_shape
 
-_BLOCK = 2_000_000  # entries of A^H A in memory at a time
+_BLOCK = 2_000_000  # entries of A or of A^H A in memory at a time
 
 
 class _Gram:
     """Rows of ``A^H A``, on demand."""
 
-    def __init__(self, A: Any) -> None:
-        self.operator: Operator = as_operator(A)
+    def __init__(self, operator: Operator) -> None:
+        affordable_shape(max(operator.shape), 32)
+        self.operator = operator
         self.n = self.operator.shape[1]
         self._array = getattr(self.operator, "matrix", None)
         self.squares = np.concatenate(
@@ -33,7 +35,9 @@ class _Gram:
             raise ValueError("A has NaN or infinity; remove or replace it")
 
     def blocks(self) -> list[Array]:
-        return np.array_split(np.arange(self.n), min(-(-(self.n**2) // _BLOCK), self.n))
+        length = self.n if isinstance(self._array, np.ndarray) else max(self.operator.shape)
+        count = math.ceil(self.n * length / _BLOCK)
+        return np.array_split(np.arange(self.n), min(count, self.n))
 
     def columns(self, index: Array) -> Array:
         """Return the columns of A as rows."""
@@ -69,6 +73,13 @@ class _Gram:
                 yield np.partition(sizes, -k, axis=1)[:, self.n - k :].sum(axis=1)
 
 
+def _afford_columns(A: Operator, count: int, alternative: str) -> None:
+    m, n = A.shape
+    length = m if isinstance(getattr(A, "matrix", None), np.ndarray) else m + n
+    size = float(A.dtype.itemsize) * count * (length + 2 * count)
+    checks.affordable(f"comparing {count} columns at once", size, alternative)
+
+
 def coherence(A: Any) -> float:
     """Return the largest inner product between two different columns, each of unit length."""
     return babel(A, 1)
@@ -80,8 +91,9 @@ def babel(A: Any, k: int) -> float:
     If ``babel(A, k) + babel(A, k - 1) < 1`` and the columns have equal norms, l1 recovers
     every k-sparse vector.
     """
+    A = as_operator(A)
+    checks.count("k", k, 0, A.shape[1] - 1)
     gram = _Gram(A)
-    checks.count("k", k, 0, gram.n - 1)
     return float(max(sums.max() for sums in gram.overlaps(k, normalise=True, once=k == 1)))
 
 
@@ -93,15 +105,17 @@ def welch_bound(m: int, n: int) -> float:
 
 def rip_exact(A: Any, k: int, *, max_supports: int = 2_000_000) -> float:
     """Return delta_k by trying every support; more than ``max_supports`` of them is refused."""
-    n = as_operator(A).shape[1]
+    A = as_operator(A)
+    n = A.shape[1]
     checks.count("k", k, 1, n)
-    if math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1) > math.log(
-        max_supports + 0.5
-    ):
+    log_supports = math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
+    if log_supports > math.log(max_supports + 0.5):
         raise ValueError(
             f"{n} columns have more than max_supports={max_supports} supports of size {k}; "
             "use rip_lower_bound and rip_upper_bound"
         )
+    if k > 1:
+        _afford_columns(A, n, "use rip_lower_bound and rip_upper_bound")
     gram = _Gram(A)
     if k == 1:
         return float(np.abs(gram.squares - 1).max())
@@ -109,9 +123,8 @@ def rip_exact(A: Any, k: int, *, max_supports: int = 2_000_000) -> float:
     supports, worst = itertools.combinations(range(n), k), 0.0
     while batch := list(itertools.islice(supports, _BLOCK // k**2 + 1)):
         index = np.array(batch)
-        worst = max(
-            worst, np.abs(np.linalg.eigvalsh(excess[index[:, :, None], index[:, None]])).max()
-        )
+        values = np.linalg.eigvalsh(excess[index[:, :, None], index[:, None]])
+        worst = max(worst, np.abs(values).max())
     return float(worst)
 
 
@@ -121,8 +134,9 @@ def rip_lower_bound(A: Any, k: int, *, trials: int = 20, rng: Seed = None) -> fl
     From each of ``trials`` random columns, the support grows greedily towards the most
     stretched or the most shrunk vector, and then swaps columns while that helps.
     """
+    A = as_operator(A)
+    _afford_columns(A, checks.count("k", k, 1, A.shape[1]), "the bound for a smaller k holds too")
     gram = _Gram(A)
-    checks.count("k", k, 1, gram.n)
     starts = np.random.default_rng(rng).permutation(gram.n)[: checks.count("trials", trials)]
     found = (_worst_support(gram, k, start, sign) for start in starts for sign in (1, -1))
     return max(*found, float(np.abs(gram.squares - 1).max()))
@@ -148,8 +162,8 @@ def rip_upper_bound(A: Any, k: int) -> float:
 
     For unit columns it is ``babel(A, k - 1)``, which is at most ``(k - 1) * coherence(A)``.
     """
+    A = as_operator(A)
+    checks.count("k", k, 1, A.shape[1])
     gram = _Gram(A)
-    radii = np.concatenate(
-        list(gram.overlaps(checks.count("k", k, 1, gram.n) - 1, normalise=False))
-    )
+    radii = np.concatenate(list(gram.overlaps(k - 1, normalise=False)))
     return float((np.abs(gram.squares - 1) + radii).max())

@@ -11,52 +11,64 @@ from scipy.fft import next_fast_len
 from sparsirls.core import checks
 from sparsirls.core.arrays import Array, Seed
 from sparsirls.operators import DCT, Convolution, Fourier, Hadamard, Operator, Sample
+from sparsirls.operators.base import affordable_shape
+
+# The most bytes for each entry that a dense ensemble holds while it is drawn.
+DENSE_BYTES = {
+    "gaussian": 8,
+    "complex_gaussian": 16,
+    "rademacher": 16,
+    "spherical": 16,
+    "orthonormal_rows": 24,
+}
 
 
 def _generator(m: int, n: int, rng: Seed, *, wide: bool = False) -> np.random.Generator:
-    checks.count("m", m, 1, checks.count("n", n) if wide else math.inf)
+    n = checks.count("n", n)
+    checks.count("m", m, 1, n if wide else math.inf)
     return np.random.default_rng(rng)
 
 
-def _for_dense(
-    m: int, n: int, rng: Seed, copies: int = 1, *, wide: bool = False
-) -> np.random.Generator:
+def _for_dense(name: str, m: int, n: int, rng: Seed, *, wide: bool = False) -> np.random.Generator:
     generator = _generator(m, n, rng, wide=wide)
-    checks.affordable(
-        f"a dense {m} x {n} matrix", 8.0 * m * n * copies, "use partial_dct or sparse_signed"
-    )
+    size = float(DENSE_BYTES[name]) * m * n
+    checks.affordable(f"a dense {m} x {n} matrix", size, "use partial_dct or sparse_signed")
     return generator
 
 
 def gaussian(m: int, n: int, *, rng: Seed = None) -> Array:
     """Independent normal entries of variance 1/m."""
-    return _for_dense(m, n, rng).normal(0, 1 / math.sqrt(m), (m, n))
+    return _for_dense("gaussian", m, n, rng).normal(0, 1 / math.sqrt(m), (m, n))
 
 
 def complex_gaussian(m: int, n: int, *, rng: Seed = None) -> Array:
     """Independent circular complex normal entries of variance 1/m."""
-    return _for_dense(m, n, rng, 2).normal(0, 1 / math.sqrt(2 * m), (m, 2 * n)).view(complex)
+    rng = _for_dense("complex_gaussian", m, n, rng)
+    return rng.normal(0, 1 / math.sqrt(2 * m), (m, 2 * n)).view(complex)
 
 
 def rademacher(m: int, n: int, *, rng: Seed = None) -> Array:
     """Independent entries ``+-1/sqrt(m)``."""
-    return _for_dense(m, n, rng, 2).choice([-1 / math.sqrt(m), 1 / math.sqrt(m)], (m, n))
+    return _for_dense("rademacher", m, n, rng).choice([-1 / math.sqrt(m), 1 / math.sqrt(m)], (m, n))
 
 
 def spherical(m: int, n: int, *, rng: Seed = None) -> Array:
     """Independent columns, uniform on the unit sphere."""
-    A = gaussian(m, n, rng=rng)
+    A = gaussian(m, n, rng=_for_dense("spherical", m, n, rng))
     return A / np.linalg.norm(A, axis=0)
 
 
 def orthonormal_rows(m: int, n: int, *, rng: Seed = None) -> Array:
     """A uniformly random set of orthonormal rows, times ``sqrt(n/m)``."""
-    Q, R = np.linalg.qr(_for_dense(m, n, rng, 3, wide=True).standard_normal((n, m)))
+    rng = _for_dense("orthonormal_rows", m, n, rng, wide=True)
+    Q, R = np.linalg.qr(rng.standard_normal((n, m)))
     return (Q * np.sign(R.diagonal()) * math.sqrt(n / m)).T
 
 
 def _random_rows(m: int, n: int, rng: Seed) -> Array:
-    return _generator(m, n, rng, wide=True).permutation(n) < m
+    rng = _generator(m, n, rng, wide=True)
+    affordable_shape(n, 24)
+    return rng.permutation(n) < m
 
 
 def partial_fourier(m: int, n: int, *, rng: Seed = None) -> Operator:
@@ -77,13 +89,16 @@ def partial_hadamard(m: int, n: int, *, rng: Seed = None) -> Operator:
 def partial_circulant(m: int, n: int, *, rng: Seed = None) -> Operator:
     """Random rows of a circulant matrix with normal entries of variance 1/m."""
     rng = _generator(m, n, rng)
+    affordable_shape(n, 64)
     kernel = rng.normal(0, 1 / math.sqrt(m), n)
     return Sample(_random_rows(m, n, rng)) @ Convolution(kernel, n, "wrap")
 
 
 def partial_toeplitz(m: int, n: int, *, rng: Seed = None) -> Operator:
     """A Toeplitz matrix whose m + n - 1 diagonals are normal with variance 1/m."""
-    period = _generator(m, n, rng).normal(0, 1 / math.sqrt(m), next_fast_len(m + n - 1, True))
+    rng = _generator(m, n, rng)
+    affordable_shape(m + n, 64)
+    period = rng.normal(0, 1 / math.sqrt(m), next_fast_len(m + n - 1, True))
     first = np.arange(period.size)
     return Sample(first < m) @ Convolution(period, period.size, "wrap") @ Sample(first < n).H
 
@@ -96,6 +111,7 @@ def expander(m: int, n: int, *, degree: int | None = None, rng: Seed = None) -> 
     """
     rng = _generator(m, n, rng)
     degree = min(8, (m + 1) // 2) if degree is None else checks.count("degree", degree, 1, m)
+    checks.affordable(f"a matrix of {n * degree} non-zeros", 12.0 * n * degree, "lower n or degree")
     rows = np.empty((n, degree), np.int32 if max(m, n * degree) < 2**31 else np.int64)
     for i, top in enumerate(range(m - degree, m)):  # Floyd's sampling, on all columns at once
         draw = rng.integers(top + 1, size=n)

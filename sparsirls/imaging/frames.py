@@ -6,6 +6,7 @@ A signal has shape ``(channels, *shape)``, and its coefficients ``(bands, channe
 import abc
 import functools
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 import pywt
 import scipy.fft
 
+from sparsirls.core import checks
 from sparsirls.core.arrays import Array, in_precision_of
 from sparsirls.operators import Operator
 
@@ -143,9 +145,8 @@ class _Padded(Frame):
         self._inner, self._plain = inner, Stencil(shape, inner.filters)
 
     def analyse(self, x: Array) -> Array:
-        return self._inner.analyse(
-            np.pad(x, [(0, 0), *((0, int(n > 1)) for n in self.shape)], "edge")
-        )
+        margins = [(0, 0), *((0, int(n > 1)) for n in self.shape)]
+        return self._inner.analyse(np.pad(x, margins, "edge"))
 
     def _fold(self, x: Array) -> Array:
         for axis, n in enumerate(self.shape, 1):
@@ -171,6 +172,9 @@ def _outer(factors: Sequence[Array]) -> Array:
 
 def patches(shape: tuple[int, ...], size: int) -> Frame:
     """Return the cosine transform of every patch, without its mean."""
+    bands = math.prod(min(size, n) for n in shape)
+    needed = 8.0 * bands * (math.prod(shape) + 2 * bands)
+    checks.affordable(f"a prior on patches of size {size}", needed, "use smaller patches")
     bases = [scipy.fft.dct(np.eye(min(size, n)), norm="ortho", axis=0) for n in shape]
     return Stencil(shape, np.array([_outer(rows) for rows in itertools.product(*bases)][1:]))
 
@@ -180,6 +184,8 @@ class Undecimated(Frame):
 
     def __init__(self, shape: tuple[int, ...], wavelet: str, level: int) -> None:
         super().__init__(shape)
+        needed = 32.0 * level * (2 ** len(shape) - 1) * math.prod(shape)
+        checks.affordable(f"an undecimated prior of {level} levels", needed, "use fewer levels")
         taps = np.array(pywt.Wavelet(wavelet).filter_bank[:2]) / np.sqrt(2)
         coarse, bands = np.ones(shape, complex), []
         for j in range(level):

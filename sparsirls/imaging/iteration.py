@@ -48,17 +48,15 @@ class _Reweighted:
         """Return the gains of ``L^H W L`` if each band's weights were all alike."""
         total = 0
         for frame, weights in zip(self.frames, self.weights, strict=True):
-            means = np.broadcast_to(
-                weights.reshape(len(weights), -1).mean(axis=1), len(frame.responses)
-            )
+            means = weights.reshape(len(weights), -1).mean(axis=1)
+            means = np.broadcast_to(means, len(frame.responses))
             total = total + np.tensordot(means, frame.responses, 1)
         return np.maximum(total, 1e-9 * np.max(total))
 
     def by_sample(self) -> Array:
         """Return the diagonal of ``L^H W L``."""
-        return np.asarray(
-            sum(f.diagonal(w) for f, w in zip(self.frames, self.weights, strict=True))
-        )
+        diagonals = (f.diagonal(w) for f, w in zip(self.frames, self.weights, strict=True))
+        return np.asarray(sum(diagonals))
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 
 from sparsirls.core import checks
 from sparsirls.core.arrays import Array, Seed, largest
+from sparsirls.operators.base import affordable_shape
 
 Shape = int | tuple[int, ...]
 
@@ -29,25 +30,24 @@ def _keep_lowest(priority: Array, rate: float) -> Array:
 
 def uniform(shape: Shape, rate: float, *, rng: Seed = None) -> Array:
     """Keep samples at random."""
-    return _keep_lowest(np.random.default_rng(rng).random(checks.shape(shape)), rate)
+    return _keep_lowest(np.random.default_rng(rng).random(affordable_shape(shape, 24)), rate)
 
 
 def variable_density(shape: Shape, rate: float, decay: float = 2.0, *, rng: Seed = None) -> Array:
     """Keep a central disc, and samples beyond it with a chance that falls as ``radius^-decay``."""
-    radius = _radius(checks.shape(shape))
+    radius = _radius(affordable_shape(shape, 40))
     chance = np.random.default_rng(rng).random(radius.shape)
     return _keep_lowest(chance * radius ** checks.number("decay", decay), rate)
 
 
 def cartesian(shape: Shape, rate: float, decay: float = 2.0, *, rng: Seed = None) -> Array:
     """Keep whole lines along the last axis, with variable density. One may be cut short."""
-    *across, along = checks.shape(shape)
+    *across, along = affordable_shape(shape, 24)
     if not across:
         raise ValueError("shape must have at least two axes to hold lines")
     radius = _radius(tuple(across))
-    lines = np.random.default_rng(rng).random(radius.shape) * radius ** checks.number(
-        "decay", decay
-    )
+    chance = np.random.default_rng(rng).random(radius.shape)
+    lines = chance * radius ** checks.number("decay", decay)
     ranks = lines.ravel().argsort().argsort().reshape(radius.shape)
     return _keep_lowest(ranks[..., None] + _radius((along,)) / 2, rate)
 
@@ -58,7 +58,7 @@ def radial(shape: Shape, rate: float | None = None, *, lines: int | None = None)
     For a rate, the outermost samples are dropped or the innermost gaps filled to make it exact.
     """
     shape = checks.shape(shape)
-    shape = shape * 2 if len(shape) == 1 else shape
+    shape = affordable_shape(shape * 2 if len(shape) == 1 else shape, 1 if rate is None else 40)
     if len(shape) != 2 or (rate is None) == (lines is None):
         raise ValueError("radial needs a shape with two axes, and either rate or lines")
     if rate is None:
@@ -72,6 +72,7 @@ def radial(shape: Shape, rate: float | None = None, *, lines: int | None = None)
 
 def _lines(shape: tuple[int, ...], count: int) -> Array:
     """Step along each line's dominant axis, and round the other coordinate."""
+    checks.affordable(f"drawing {count} lines", 24.0 * count * max(shape), "use fewer")
     angles = np.pi * np.arange(count) / count
     directions = np.array([np.sin(angles), np.cos(angles)])
     directions /= np.abs(directions).max(axis=0)

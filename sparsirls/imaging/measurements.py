@@ -93,38 +93,33 @@ class Measurements:
         probe -= probe.mean()
         power = np.abs(scipy.fft.fftn(probe[0])) ** 2
         echo = (scipy.fft.fftn(self.normal(probe)[0]) * scipy.fft.fftn(probe[0]).conj()).real
-        gains = ndimage.uniform_filter(echo, 9, mode="wrap") / ndimage.uniform_filter(
-            power, 9, mode="wrap"
-        )
+        echo, power = (ndimage.uniform_filter(v, 9, mode="wrap") for v in (echo, power))
+        gains = echo / power
         gains = np.maximum(gains, 0.1 * gains.mean())
-        gains.flat[0] = max(
-            float(self.normal(impulse + 1).real.mean()), gains.flat[0]
-        )  # 0/1 patterns
+        mean_gain = float(self.normal(impulse + 1).real.mean())  # large for 0/1 patterns
+        gains.flat[0] = max(mean_gain, gains.flat[0])
         return gains
 
     def filter(self, gains: Array) -> Map:
         """Return the map that applies these gains, one for each frequency."""
-        axes, shape = self.axes, self.shape
-        if not self.real:
-            return lambda v: scipy.fft.ifftn(
-                scipy.fft.fftn(v, axes=axes) * in_precision_of(v, gains),
-                None,
-                axes,
-                overwrite_x=True,
-            )
-        half = np.ascontiguousarray(gains[..., : shape[-1] // 2 + 1])
-        return lambda v: scipy.fft.irfftn(
-            scipy.fft.rfftn(v, axes=axes) * in_precision_of(v, half), shape, axes, overwrite_x=True
-        )
+        forward, inverse = scipy.fft.fftn, scipy.fft.ifftn
+        if self.real:
+            forward, inverse = scipy.fft.rfftn, scipy.fft.irfftn
+            gains = np.ascontiguousarray(gains[..., : self.shape[-1] // 2 + 1])
+
+        def apply(v: Array) -> Array:
+            spectrum = forward(v, axes=self.axes) * in_precision_of(v, gains)
+            return inverse(spectrum, self.shape, self.axes, overwrite_x=True)
+
+        return apply
 
     def preconditioner(
         self, by_frequency: Array, by_sample: Callable[[], Array], lam: float
     ) -> Map:
         """Return an approximate inverse, from two likenesses of ``L^H W L``."""
         if not self.can_project:
-            return self.filter(
-                1 / (by_frequency + (self.response + 1e-3 * np.median(self.response)) / lam)
-            )
+            response = self.response + 1e-3 * np.median(self.response)
+            return self.filter(1 / (by_frequency + response / lam))
         # Spread-out measurements see every smooth image, so the unseen ones are never that cheap.
         typical, gain = float(by_frequency.mean()), self._gain or 1.0
         smooth = self.filter(1 / (by_frequency + 0.3 * typical))
@@ -165,9 +160,8 @@ class Spectrum(Measurements):
         return self.projected(np.zeros((len(self.y), *self.shape), float if self.real else complex))
 
     def projected(self, x: Array) -> Array:
-        return x + self.filter(np.where(self.response == 0.5, 2.0, 1.0))(
-            self.adjoint(self.residual(x))
-        )
+        restore_halves = self.filter(np.where(self.response == 0.5, 2.0, 1.0))
+        return x + restore_halves(self.adjoint(self.residual(x)))
 
     def preconditioner(
         self, by_frequency: Array, by_sample: Callable[[], Array], lam: float

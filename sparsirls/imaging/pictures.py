@@ -25,7 +25,9 @@ _ELLIPSES = [
 
 def shepp_logan(n: int = 256) -> Array:
     """Return the modified Shepp-Logan phantom, n by n, with values from 0 to 1."""
-    axis = np.linspace(-1, 1, checks.count("n", n))
+    n = checks.count("n", n)
+    checks.affordable(f"a {n} x {n} phantom", 64.0 * n * n, "use a smaller n")
+    axis = np.linspace(-1, 1, n)
     points, image = axis - 1j * axis[:, None], np.zeros((n, n))
     for value, width, height, x, y, degrees in _ELLIPSES:
         turned = (points - complex(x, y)) * np.exp(-1j * math.radians(degrees))

@@ -101,9 +101,9 @@ class TV(Prior):
         return frames.differences(shape)
 
     def magnitudes(self, energies: Array) -> Array:
-        return super().magnitudes(
-            energies.sum(axis=0, keepdims=True) if self.isotropic else energies
-        )
+        if self.isotropic:
+            energies = energies.sum(axis=0, keepdims=True)
+        return super().magnitudes(energies)
 
 
 @dataclass(frozen=True)

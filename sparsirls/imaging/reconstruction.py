@@ -17,7 +17,10 @@ from sparsirls.imaging.iteration import Settings, iterate
 from sparsirls.imaging.measurements import Measurements, Samples, Spectrum
 from sparsirls.linalg.implicit import checked_operator
 from sparsirls.linalg.threads import threads_for
+from sparsirls.operators.base import affordable_shape
 from sparsirls.schedules import Schedule
+
+_BYTES_EACH = 400  # for a sample of one channel
 
 
 def reconstruct(
@@ -85,16 +88,12 @@ def reconstruct(
     noise = 0.0 if noise_std is None else checks.number("noise_std", noise_std)
     A, samples, shape, coloured = _arranged(A, checks.numeric("y", y), shape)
     chosen = priors.chosen(prior, p, shape)
-    size = 400.0 * A.shape[1] * len(samples)
-    checks.affordable(f"a signal of shape {shape}", size, "reconstruct it in slices or tiles")
+    affordable_shape(shape, _BYTES_EACH * len(samples))
     pace = chosen[0].pace
     tol = checks.number("tol", pace.tol if tol is None else tol, 0, 1, strict=True)
     if isinstance(A, operators.Fourier):
-        _check_centring(
-            A,
-            samples,
-            sees_the_mean=any(isinstance(q, priors.DCT | priors.Analysis) for q in chosen),
-        )
+        sees_the_mean = any(isinstance(q, priors.DCT | priors.Analysis) for q in chosen)
+        _check_centring(A.mask, sees_the_mean=sees_the_mean)
     real = real or nonneg or "c" not in (A.dtype.kind, samples.dtype.kind)
     if real and A.dtype.kind != "c":
         samples = samples.real
@@ -110,22 +109,14 @@ def reconstruct(
             return state._replace(x=np.maximum(x, 0) if nonneg else x, eps=state.eps * unit)
 
         each_number = noise / unit / math.sqrt(2 if samples.dtype.kind == "c" else 1)
-        settings = Settings(
-            chosen,
-            schedule or pace.schedule,
-            inner_steps or pace.inner_steps,
-            each_number,
-            nonneg,
-            tol,
-        )
-        states = iterate(data, start / unit, settings)
-        run = drive(
-            states, max_iter, callback and (lambda state: callback(outward(state))), progress
-        )
+        schedule, inner_steps = schedule or pace.schedule, inner_steps or pace.inner_steps
+        settings = Settings(chosen, schedule, inner_steps, each_number, nonneg, tol)
+        watch = None if callback is None else lambda state: callback(outward(state))
+        run = drive(iterate(data, start / unit, settings), max_iter, watch, progress)
         last = run.last.x.astype(start.dtype)
-        x = outward(
-            run.last._replace(x=data.projected(last) if data.can_project and not noise else last)
-        ).x
+        if data.can_project and not noise:
+            last = data.projected(last)
+        x = outward(run.last._replace(x=last)).x
         channels = np.moveaxis(x, -1, 0) if coloured else x[None]
         residual = samples - A.apply(channels.reshape(len(samples), -1))
     result = Result(
@@ -151,12 +142,10 @@ def _arranged(
     A: Any, y: Array, shape: Any
 ) -> tuple[operators.Operator, Array, tuple[int, ...], bool]:
     """Return the operator, y as one row for each channel, the shape, and whether y has channels."""
-    if (
-        isinstance(A, np.ndarray | list)
-        and shape in (None, np.shape(A))
-        and np.shape(A) == y.shape[: np.ndim(A)]
-    ):
+    mask_shape = np.shape(A) if isinstance(A, np.ndarray | list) else None
+    if mask_shape and shape in (None, mask_shape) and y.shape[: len(mask_shape)] == mask_shape:
         A = (operators.Fourier if y.dtype.kind == "c" else operators.Sample)(A)
+    affordable_shape(operators.as_operator(A).signal_shape, _BYTES_EACH)  # before any product
     matrix, _ = checked_operator(A)
     operator, (m, n) = matrix.operator, matrix.shape
     if shape is None:
@@ -166,11 +155,9 @@ def _arranged(
         raise ValueError(
             f"shape {shape} has {math.prod(shape)} samples, and A takes {n}; 2 is the least"
         )
-    if (
-        isinstance(operator, operators.Sample)
-        and y.shape[: operator.mask.ndim] == operator.mask.shape
-    ):
-        y = y[operator.mask]
+    mask = operator.mask if isinstance(operator, operators.Sample) else None
+    if mask is not None and y.shape[: mask.ndim] == mask.shape:
+        y = y[mask]
     whole = getattr(operator, "output_shape", getattr(A, "dimsd", (m,)))
     if y.shape[: len(whole)] == tuple(whole):
         y = y.reshape(m, *y.shape[len(whole) :])
@@ -179,16 +166,11 @@ def _arranged(
             f"y must hold the {m} measurements of A, for each channel, not shape {y.shape}"
         )
     coloured = y.ndim == 2 and y.shape[1] > 1
-    return (
-        operator,
-        np.ascontiguousarray(checks.finite_array("y", y).reshape(m, -1).T),
-        shape,
-        coloured,
-    )
+    samples = np.ascontiguousarray(checks.finite_array("y", y).reshape(m, -1).T)
+    return operator, samples, shape, coloured
 
 
-def _check_centring(A: operators.Fourier, samples: Array, *, sees_the_mean: bool) -> None:
-    mask = A.mask
+def _check_centring(mask: Array, *, sees_the_mean: bool) -> None:
     box = tuple(slice(n // 2 - n // 8, n // 2 + n // 8 + 1) for n in mask.shape)
     middle, corners = mask[box].sum(), np.fft.fftshift(mask)[box].sum()
     has_centre = mask[tuple(n // 2 for n in mask.shape)]
@@ -213,6 +195,8 @@ def _measurements(
     if exact and isinstance(matrix, np.ndarray):  # orthonormal rows make the projection exact
         if real and matrix.dtype.kind == "c":
             matrix, y = np.vstack([matrix.real, matrix.imag]), np.hstack([y.real, y.imag])
+        m = len(matrix)
+        checks.affordable(f"an exact fit to {m} dense rows", 32.0 * m * m, "give noise_std")
         values, vectors = np.linalg.eigh(checks.in_double(matrix) @ matrix.conj().T)
         seen = values > 1e-11 * values[-1]
         whiten = (vectors[:, seen] / np.sqrt(values[seen])).conj().T

@@ -11,6 +11,8 @@ from sparsirls.core.arrays import Array
 from sparsirls.imaging import masks
 from sparsirls.io import arrays
 
+_EXACT = (".npy", ".npz", ".mat")
+
 
 @dataclass(frozen=True)
 class Scan:
@@ -30,13 +32,12 @@ class Scan:
     def suffixes(self, *, is_sound: bool) -> list[str]:
         """Return the formats that can hold the answer, the most natural first."""
         is_picture = len(self.A.signal_shape) == 2
-        return (
-            [".wav"] * is_sound + [".png", ".tif", ".tiff"] * is_picture + [".npy", ".npz", ".mat"]
-        )
+        media = [".wav"] * is_sound + [".png", ".tif", ".tiff"] * is_picture
+        return [*media, *_EXACT]
 
     def for_file(self, x: Array, suffix: str) -> Array:
         """Return x as that format holds it: in the source's integers, or as scaled magnitudes."""
-        if suffix in (".npy", ".npz", ".mat"):
+        if suffix in _EXACT:
             return x
         if self.dtype.name in ("uint8", "uint16") or (suffix == ".wav" and self.dtype.kind == "i"):
             limits = np.iinfo(self.dtype)
@@ -69,9 +70,8 @@ def simulated(
     measure = measure or ("samples" if len(shape) == 1 else "fourier")
     pattern = pattern or ("variable-density" if measure == "fourier" else "uniform")
     draw = getattr(masks, pattern.replace("-", "_"))
-    mask = draw(
-        shape, checks.number("--rate", rate, 0, 1), **{} if pattern == "radial" else {"rng": rng}
-    )
+    rate = checks.number("--rate", rate, 0, 1)
+    mask = draw(shape, rate) if pattern == "radial" else draw(shape, rate, rng=rng)
     A: operators.Operator = operators.Sample(mask)
     if measure == "fourier":
         A = operators.Fourier(mask)
@@ -80,13 +80,8 @@ def simulated(
         A = transform(mask) @ operators.SignFlips(shape, rng=rng)
     y = A @ truth.reshape(mask.size, *truth.shape[len(shape) :])
     noise = ensembles.LAWS["complex" if y.dtype.kind == "c" else "gaussian"](rng, y.size)
-    return Scan(
-        A,
-        y + (noise_std or 0) * noise.reshape(y.shape),
-        truth.dtype.kind != "c",
-        signal.dtype,
-        truth,
-    )
+    y = y + (noise_std or 0) * noise.reshape(y.shape)
+    return Scan(A, y, truth.dtype.kind != "c", signal.dtype, truth)
 
 
 def measured(data: Any, mask: Any, is_media: bool) -> Scan:

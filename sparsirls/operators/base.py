@@ -1,5 +1,6 @@
 """The operator protocol and its algebra: adjoints, multiples, products and stacks."""
 
+import math
 import numbers
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -33,12 +34,11 @@ class Operator(LinearOperator):  # type: ignore[misc]
         row_gain: float | None = None,
         column_gain: float | None = None,
     ) -> None:
-        super().__init__(np.dtype(dtype), (rows, int(np.prod(signal_shape))))
+        super().__init__(np.dtype(dtype), (rows, int(math.prod(signal_shape))))
         self.signal_shape = signal_shape
         self.row_gain = row_gain
-        self.column_gain = (
-            row_gain if column_gain is None and rows == self.shape[1] else column_gain
-        )
+        is_square = rows == self.shape[1]
+        self.column_gain = row_gain if column_gain is None and is_square else column_gain
 
     def apply(self, x: Array) -> Array:
         """Apply the operator along the last axis of a floating-point array."""
@@ -56,15 +56,12 @@ class Operator(LinearOperator):  # type: ignore[misc]
     @property
     def is_built_in(self) -> bool:
         """Whether all of it is this package's work, so that its adjoint needs no test."""
-        parts = [v for v in vars(self).values() if isinstance(v, Operator)] + getattr(
-            self, "parts", []
-        )
-        ours = type(self).__module__.startswith("sparsirls.")
-        return (
-            ours
-            and not isinstance(self, _Functions | _Explicit)
-            and all(p.is_built_in for p in parts)
-        )
+        if isinstance(self, _Functions | _Explicit):
+            return False
+        held = [*vars(self).values(), *getattr(self, "parts", [])]
+        parts = [part for part in held if isinstance(part, Operator)]
+        is_ours = type(self).__module__.startswith("sparsirls.")
+        return is_ours and all(part.is_built_in for part in parts)
 
     def toarray(self) -> Array:
         """Return the matrix."""
@@ -120,6 +117,14 @@ class Operator(LinearOperator):  # type: ignore[misc]
 
     def __neg__(self) -> "Operator":
         return _Scaled(self, -1)
+
+
+def affordable_shape(shape: Any, bytes_each: float) -> tuple[int, ...]:
+    """Return a signal's shape as a tuple, unless so many bytes for each sample are too many."""
+    sizes = checks.shape(shape)
+    size = float(bytes_each) * math.prod(sizes)
+    checks.affordable(f"a signal of shape {sizes}", size, "work on slices or tiles of it")
+    return sizes
 
 
 def _floating(x: Any) -> Array:
@@ -202,16 +207,14 @@ class _Stack(Operator):
 def _common_dtype(parts: list[Operator]) -> np.dtype:
     """A composition is complex if any part is, and only as precise as the coarsest."""
     single = any(part.dtype.char in "fF" for part in parts)
-    return np.result_type(
-        *("F" if part.dtype.kind == "c" else "f" for part in parts), "f" if single else "d"
-    )
+    kinds = ["F" if part.dtype.kind == "c" else "f" for part in parts]
+    return np.result_type(*kinds, "f" if single else "d")
 
 
 class _Explicit(Operator):
     def __init__(self, matrix: Any) -> None:
-        super().__init__(
-            matrix.shape[0], matrix.shape[1:], _floating(np.zeros(0, matrix.dtype)).dtype
-        )
+        dtype = _floating(np.zeros(0, matrix.dtype)).dtype
+        super().__init__(matrix.shape[0], matrix.shape[1:], dtype)
         self.matrix = matrix.astype(self.dtype, copy=False)
 
     def apply(self, x: Array) -> Array:
@@ -261,6 +264,8 @@ def as_operator(A: Any) -> Operator:
         if missing := [name for name in ("shape", "dtype", "rmatvec") if not hasattr(A, name)]:
             raise TypeError(f"A has matvec, so it also needs {' and '.join(missing)}")
         return _Functions((A.matvec, A.rmatvec), A.shape, A.dtype)
+    if sparse.issparse(A):
+        affordable_shape(max(*A.shape, 1), 16)
     matrix = sparse.csr_array(A) if sparse.issparse(A) else checks.numeric("A", A)
     if matrix.ndim != 2:
         raise ValueError(f"A must be a matrix, not shape {matrix.shape}")

@@ -1,5 +1,7 @@
 """Operators that act on single samples or on their neighbourhoods."""
 
+import math
+import numbers
 from typing import Any, Literal
 
 import numpy as np
@@ -8,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from sparsirls.core import checks
 from sparsirls.core.arrays import Array, Seed, in_precision_of
-from sparsirls.operators.base import Operator
+from sparsirls.operators.base import Operator, affordable_shape
 
 
 class Sample(Operator):
@@ -21,7 +23,11 @@ class Sample(Operator):
         tuple of sizes keeps everything.
     """
 
+    _BYTES_EACH = 16
+
     def __init__(self, mask: Any, dtype: Any = float) -> None:
+        if isinstance(mask, tuple | numbers.Integral):
+            affordable_shape(mask, self._BYTES_EACH)
         self.mask = checks.mask(mask)
         self.index = np.flatnonzero(self.mask)
         super().__init__(self.index.size, self.mask.shape, dtype, row_gain=1.0)
@@ -56,7 +62,9 @@ class SignFlips(Diagonal):
     """Multiply each sample by a random sign, which makes any fixed basis incoherent."""
 
     def __init__(self, shape: int | tuple[int, ...], *, rng: Seed = None) -> None:
-        super().__init__(np.random.default_rng(rng).choice([-1.0, 1.0], checks.shape(shape)))
+        super().__init__(
+            np.random.default_rng(rng).choice([-1.0, 1.0], affordable_shape(shape, 24))
+        )
 
 
 class Convolution(Operator):
@@ -75,33 +83,30 @@ class Convolution(Operator):
         shape: int | tuple[int, ...],
         mode: Literal["same", "full", "valid", "wrap"] = "same",
     ) -> None:
-        kernel, shape = checks.finite_array("kernel", kernel), checks.shape(shape)
+        kernel, shape = checks.finite_array("kernel", kernel), affordable_shape(shape, 48)
         checks.choice("mode", mode, ["same", "full", "valid", "wrap"])
         if kernel.ndim != len(shape):
             raise ValueError(f"kernel has {kernel.ndim} dimensions, but shape has {len(shape)}")
         sizes, spans = np.array(shape), np.array(kernel.shape) - 1
         if mode in ("valid", "wrap") and (spans >= sizes).any():
             raise ValueError(f"with mode {mode!r} the kernel must fit inside shape {shape}")
-        shifts, kept = {"full": (0 * spans, sizes + spans), "valid": (spans, sizes - spans)}.get(
-            mode, (spans // 2, sizes)
-        )
+        by_mode = {"full": (0 * spans, sizes + spans), "valid": (spans, sizes - spans)}
+        shifts, kept = by_mode.get(mode, (spans // 2, sizes))
         self.output_shape = tuple(map(int, kept))
         self._period = shape
         if mode != "wrap":
             self._period = tuple(scipy.fft.next_fast_len(n, True) for n in sizes + spans)
         super().__init__(int(kept.prod()), shape, kernel.dtype)
-        padded = np.pad(
-            kernel, [(0, n - k) for n, k in zip(self._period, kernel.shape, strict=True)]
-        )
+        margins = [(0, n - k) for n, k in zip(self._period, kernel.shape, strict=True)]
+        padded = np.pad(kernel, margins)
         self.spectrum = scipy.fft.fftn(np.roll(padded, -shifts, self._axes))
         self._conjugate = self.spectrum.conj()
 
     def _filter(self, v: Array, spectrum: Array, shapes: tuple[tuple[int, ...], ...]) -> Array:
         v, period, axes = v.reshape(*v.shape[:-1], *shapes[0]), self._period, self._axes
         if v.dtype.kind == "c" or self.dtype.kind == "c":
-            v = scipy.fft.ifftn(
-                scipy.fft.fftn(v, period, axes) * in_precision_of(v, spectrum), period, axes
-            )
+            gains = in_precision_of(v, spectrum)
+            v = scipy.fft.ifftn(scipy.fft.fftn(v, period, axes) * gains, period, axes)
         else:
             half = in_precision_of(v, spectrum[..., : period[-1] // 2 + 1])
             v = scipy.fft.irfftn(scipy.fft.rfftn(v, period, axes) * half, period, axes)
@@ -123,7 +128,7 @@ class FiniteDifferences(Operator):
 
     def __init__(self, shape: int | tuple[int, ...], periodic: bool = False) -> None:
         shape = checks.shape(shape)
-        super().__init__(len(shape) * int(np.prod(shape)), shape)
+        super().__init__(len(shape) * math.prod(shape), shape)
         self.periodic = periodic
 
     def apply(self, x: Array) -> Array:

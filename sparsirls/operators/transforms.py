@@ -19,6 +19,8 @@ class Fourier(Sample):
     The zero frequency is at the centre of the mask, as in MRI data.
     """
 
+    _BYTES_EACH = 64
+
     def __init__(self, mask: Any) -> None:
         super().__init__(mask, complex)
         # Both shifts are done on the samples alone: one as an index, the other as a phase.
@@ -30,9 +32,8 @@ class Fourier(Sample):
 
     def apply(self, x: Array) -> Array:
         spectrum = scipy.fft.fftn(self._unflatten(x), axes=self._axes, norm="ortho")
-        return super().apply(self._flatten(spectrum)) * self.phases.astype(
-            spectrum.dtype, copy=False
-        )
+        phases = self.phases.astype(spectrum.dtype, copy=False)
+        return super().apply(self._flatten(spectrum)) * phases
 
     def apply_adjoint(self, y: Array) -> Array:
         turned = np.multiply(y, self.phases.conj(), dtype=np.result_type(y, np.complex64))
@@ -52,9 +53,8 @@ class DCT(Sample):
 
     def apply_adjoint(self, y: Array) -> Array:
         spectrum = self._unflatten(super().apply_adjoint(y))
-        return self._flatten(
-            scipy.fft.idctn(spectrum, axes=self._axes, norm="ortho", overwrite_x=True)
-        )
+        signal = scipy.fft.idctn(spectrum, axes=self._axes, norm="ortho", overwrite_x=True)
+        return self._flatten(signal)
 
 
 class Hadamard(Sample):

@@ -9,7 +9,7 @@ import pywt
 
 from sparsirls.core import checks
 from sparsirls.core.arrays import Array
-from sparsirls.operators.base import Operator
+from sparsirls.operators.base import Operator, affordable_shape
 
 
 class Wavelet(Operator):
@@ -38,13 +38,13 @@ class Wavelet(Operator):
     def __init__(
         self, shape: int | tuple[int, ...], wavelet: str = "db4", level: int | None = None
     ) -> None:
-        shape = checks.shape(shape)
+        shape = affordable_shape(shape, 16)
         if wavelet not in pywt.wavelist(kind="discrete"):
             raise ValueError(f"wavelet must be in pywt.wavelist(kind='discrete'), not {wavelet!r}")
         family = pywt.Wavelet(wavelet)
         if level is None:
             level = max(pywt.dwt_max_level(min((n for n in shape if n > 1), default=1), family), 1)
-        checks.count("level", level)
+        level = min(checks.count("level", level), max(shape).bit_length())  # more change nothing
         self._filters = family
         self._dual_filters = pywt.Wavelet(filter_bank=family.inverse_filter_bank)
         orthogonal = family.orthogonal and wavelet != "dmey"  # dmey is only nearly so

@@ -34,9 +34,8 @@ class Transition(Record):
         from sparsirls import plotting
 
         curve = {label or self.solvers[0]: np.array([self.rho, self.low, self.high])}
-        return plotting.transitions(
-            self.deltas, curve, None if ax and ax.has_data() else self.theory(), ax
-        )
+        theory = None if ax and ax.has_data() else self.theory()
+        return plotting.transitions(self.deltas, curve, theory, ax)
 
 
 def transition(

@@ -27,26 +27,19 @@ def crossing(trials: Iterable[Trial]) -> Crossing:
     If successes and failures do not overlap there is no such fit, and the interval is the gap
     between them. It runs to 0 or 1 if one kind is missing, and rho is then NaN.
     """
-    rho, won = (
-        np.array([(t.k / t.m, t.outcome == "success") for t in trials if t.outcome != "error"])
-        .reshape(-1, 2)
-        .T
-    )
+    judged = [(t.k / t.m, t.outcome == "success") for t in trials if t.outcome != "error"]
+    rho, won = np.array(judged).reshape(-1, 2).T
     last_win, first_loss = rho[won == 1].max(initial=0), rho[won == 0].min(initial=1)
     if last_win <= first_loss:
         middle = (last_win + first_loss) / 2 if 0 < won.sum() < won.size else math.nan
         return Crossing(middle, last_win, first_loss, (first_loss - last_win) / 4)
     design = prepare(rho, None, True)
-    run, stepper = maximise(
-        design, Likelihood(FAMILIES["binomial"], "logit", won, design.weights), 1e-8, 100
-    )
-    if (
-        design.X.shape[1] < 2
-        or stepper.factor is None
-        or (slope := (design.to_coef @ run.last.x)[0]) >= 0
-    ):
+    likelihood = Likelihood(FAMILIES["binomial"], "logit", won, design.weights)
+    run, stepper = maximise(design, likelihood, 1e-8, 100)
+    slope, intercept = design.to_coef @ run.last.x
+    if design.X.shape[1] < 2 or stepper.factor is None or slope >= 0:
         return Crossing(math.nan, 0.0, 1.0, 0.25)
-    point = -(design.to_coef @ run.last.x)[1] / slope
+    point = -intercept / slope
     gradient = np.array([point, 1]) / slope
     half = 1.96 * math.sqrt(gradient @ design.covariance(stepper.factor) @ gradient)
     return Crossing(point, point - half, point + half, -1 / slope)

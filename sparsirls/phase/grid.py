@@ -98,9 +98,8 @@ class Sweep(Record):
         if self.deltas.size == 1:
             m = whole(self.deltas[0], self.settings["n"])
             counts = dict(zip(self.solvers, self._counts[..., 0].swapaxes(0, 1), strict=True))
-            return plotting.success_curves(
-                np.array([whole(rho, m) for rho in self.rhos]), counts, ax
-            )
+            ks = np.array([whole(rho, m) for rho in self.rhos])
+            return plotting.success_curves(ks, counts, ax)
         ax = plotting.success_map(self.deltas, self.rhos, self[self.solvers[0]].success_rate, ax)
         fitted = {f"{name}, 50%": self[name].crossings() for name in self.solvers}
         return plotting.transitions(self.deltas, fitted, self.theory(), ax)
@@ -153,14 +152,13 @@ def sweep(
     array([[1.],
            [0.]])
     """
-    if (
-        (deltas is None) == (m is None)
-        or (rhos is None) == (ks is None)
-        or (ks is not None and m is None)
-    ):
+    one_of_each = (deltas is None) != (m is None) and (rhos is None) != (ks is None)
+    if not one_of_each or (ks is not None and m is None):
         raise TypeError("give deltas and rhos, or m and ks")
     deltas = fractions("deltas", deltas if m is None else checks.count("m", m, 1, n) / n)
     rhos = fractions("rhos", rhos) if ks is None else fractions("ks / m", np.asarray(ks) / m)
+    size = 200.0 * deltas.size * rhos.size
+    checks.affordable(f"a {rhos.size} x {deltas.size} grid", size, "use fewer cells, or transition")
     cells = dict.fromkeys((whole(d, n), whole(r, whole(d, n))) for d in deltas for r in rhos)
     total = len(cells) * checks.count("trials", trials)
     with runner(

@@ -1,5 +1,6 @@
 """Running trials on many cores or a cluster, once each."""
 
+import heapq
 import numbers
 import os
 import signal
@@ -18,6 +19,7 @@ from tqdm import tqdm
 from sparsirls import ensembles
 from sparsirls.core import checks
 from sparsirls.core.arrays import Seed
+from sparsirls.ensembles.matrices import DENSE_BYTES
 from sparsirls.phase import solvers
 from sparsirls.phase.store import Store
 from sparsirls.phase.trial import Experiment, Trial
@@ -29,9 +31,10 @@ class Runner:
     """Gives the trials at any coordinates, from the store or by running them."""
 
     def __init__(
-        self, experiment: Experiment, store: Store, parallel: joblib.Parallel, bar: Any
+        self, experiment: Experiment, store: Store, parallel: joblib.Parallel, bar: Any, cores: int
     ) -> None:
         self.experiment, self._store, self._parallel, self._bar = experiment, store, parallel, bar
+        self._cores = cores  # on this machine
         self._known = {row[:4]: row for row in store.trials() if row.outcome != "error"}
         self.errors: list[Trial] = []
 
@@ -39,6 +42,8 @@ class Runner:
         """Return the trials in the order asked for."""
         wanted, names = list(dict.fromkeys(wanted)), self.experiment.solvers
         missing = [at for at in wanted if any((name, *at) not in self._known for name in names)]
+        self._afford(missing)
+        self._store.claim(self.experiment.settings())  # not before, or a refusal would bind it
         self._bar.total -= len(wanted) - len(missing)
         # Mixing slow and quick problems keeps batches even, and the time left truthful.
         order = np.random.default_rng(0).permutation(len(missing))
@@ -51,6 +56,18 @@ class Runner:
             self.errors += [trial for trial in trials if trial.outcome == "error"]
             self._bar.update()
         return [self._known[name, *at] for name in names for at in wanted]
+
+    def _afford(self, missing: list[Coordinates]) -> None:
+        ensemble, n = self.experiment.ensemble, self.experiment.n
+        bytes_each = DENSE_BYTES.get(ensemble, 0) if isinstance(ensemble, str) else 0
+        if solvers.omp in self.experiment.solvers.values():  # it writes out an operator
+            bytes_each = max(bytes_each, 16)
+        ms = heapq.nlargest(self._cores, (m for m, _, _ in missing))
+        checks.affordable(
+            f"drawing dense matrices of up to {max(ms, default=0)} x {n}, {len(ms)} at a time,",
+            float(bytes_each) * sum(ms) * n,
+            "use fewer jobs, a smaller n, or the ensemble partial_dct with a solver other than omp",
+        )
 
 
 @contextmanager
@@ -70,12 +87,10 @@ def runner(
     progress: bool | None = None,
 ) -> Iterator[Runner]:
     """Check the options of `sweep` and `transition`, and open what ``total`` trials need."""
-    for name, value, known in (
-        ("ensemble", ensemble, ensembles.MATRICES),
-        ("law", law, ensembles.LAWS),
-    ):
-        if not callable(value):
-            checks.choice(name, value, known)
+    if not callable(ensemble):
+        checks.choice("ensemble", ensemble, ensembles.MATRICES)
+    if not callable(law):
+        checks.choice("law", law, ensembles.LAWS)
     snr_db = None if snr_db is None else checks.number("snr_db", snr_db, -np.inf)
     if tolerance is None:
         tolerance = 1e-4 if snr_db is None else min(3 * 10 ** (-snr_db / 20), 0.5)
@@ -87,29 +102,18 @@ def runner(
         seed = kept.settings().get("seed") if rng is None else rng
         if not isinstance(seed, numbers.Integral):
             seed = np.random.default_rng(seed).integers(2**62)
-        experiment = Experiment(
-            checks.count("n", n),
-            ensemble,
-            law,
-            snr_db,
-            tolerance,
-            chosen,
-            checks.count("rng", seed, 0),
-        )
+        n, seed = checks.count("n", n), checks.count("rng", seed, 0)
+        experiment = Experiment(n, ensemble, law, snr_db, tolerance, chosen, seed)
         checks.affordable(f"a record of {total} trials", 600.0 * total, "use fewer, or transition")
         experiment.problem(1, 1, 0)  # an ensemble that cannot have this n fails here, at once
-        kept.claim(experiment.settings())
         if scheduler is not None:
             stack.enter_context(_dask_client(scheduler))
             stack.enter_context(joblib.parallel_config(backend="dask"))
         parallel = stack.enter_context(joblib.Parallel(n_jobs, return_as="generator_unordered"))
         shown = sys.stderr.isatty() if progress is None else progress
-        running = Runner(
-            experiment,
-            kept,
-            parallel,
-            stack.enter_context(tqdm(total=total, unit=" trials", disable=not shown)),
-        )
+        bar = stack.enter_context(tqdm(total=total, unit=" trials", disable=not shown))
+        cores = joblib.effective_n_jobs(n_jobs) if scheduler is None else 0
+        running = Runner(experiment, kept, parallel, bar, cores)
         yield running
     if running.errors:
         first = running.errors[0]

@@ -57,9 +57,8 @@ class Store:
 
     def settings(self) -> dict[str, Any]:
         """Return the stored settings, which are empty in a new store."""
-        return {
-            name: json.loads(value) for name, value in self._db.execute("SELECT * FROM settings")
-        }
+        rows = self._db.execute("SELECT * FROM settings")
+        return {name: json.loads(value) for name, value in rows}
 
     def claim(self, settings: dict[str, Any]) -> None:
         """Record the settings, or refuse them if the store was made with others."""

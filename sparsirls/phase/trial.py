@@ -65,9 +65,7 @@ class Experiment:
     def problem(self, m: int, k: int, trial: int) -> tuple[Any, Array, Array]:
         """Return A, x and y, which depend on these coordinates and the seed alone."""
         rng = np.random.default_rng([self.seed, self.n, m, k, trial])
-        draw = (
-            ensembles.MATRICES[self.ensemble] if isinstance(self.ensemble, str) else self.ensemble
-        )
+        draw = self.ensemble if callable(self.ensemble) else ensembles.MATRICES[self.ensemble]
         A = draw(m, self.n, rng=rng)
         x = ensembles.sparse_signal(self.n, k, self.law, rng=rng)
         y = A @ x
@@ -83,9 +81,8 @@ class Experiment:
                 own = A.copy() if len(self.solvers) > 1 and hasattr(A, "copy") else A
                 start = time.perf_counter()
                 outcome, error, status = self._judge(solver, own, x, y.copy())
-                trials.append(
-                    Trial(name, m, k, trial, outcome, error, time.perf_counter() - start, status)
-                )
+                seconds = time.perf_counter() - start
+                trials.append(Trial(name, m, k, trial, outcome, error, seconds, status))
         return trials
 
     def _judge(self, solver: Solver, A: Any, x: Array, y: Array) -> tuple[str, float, str]:

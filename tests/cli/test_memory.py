@@ -1,0 +1,65 @@
+"""Requests that no machine can hold, through the library and the commands."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from sparsirls import diagnostics, ensembles, imaging, operators, phase
+from sparsirls.imaging import masks
+
+N, SHAPE = 2**50, (2**25, 2**25)
+WIDE = operators.FiniteDifferences(10**7)
+SMALL = operators.Fourier((64, 64)), np.ones(64 * 64)
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments", "options"),
+    [
+        *((draw, (10, N), {}) for draw in ensembles.MATRICES.values()),
+        (ensembles.sparse_signal, (N, 3), {}),
+        (ensembles.power_law_signal, (N,), {}),
+        (imaging.shepp_logan, (SHAPE[0],), {}),
+        (masks.uniform, (SHAPE, 0.1), {}),
+        (masks.variable_density, (SHAPE, 0.1), {}),
+        (masks.cartesian, (SHAPE, 0.1), {}),
+        (masks.radial, (SHAPE, 0.1), {}),
+        (masks.radial, (64,), {"lines": N}),
+        (operators.Fourier, (SHAPE,), {}),
+        (operators.Hadamard, (N,), {}),
+        (operators.SignFlips, (SHAPE,), {}),
+        (operators.Wavelet, (SHAPE,), {}),
+        (operators.Convolution, ([[1.0]], SHAPE), {}),
+        (diagnostics.coherence, (sparse.coo_array((N, 2)),), {}),
+        (diagnostics.rip_upper_bound, (operators.FiniteDifferences(SHAPE), 2), {}),
+        (diagnostics.rip_exact, (WIDE, 10**7), {}),
+        (diagnostics.rip_lower_bound, (WIDE, 10**7), {}),
+        (imaging.reconstruct, (operators.from_functions(abs, abs, (3, N)), np.ones(3)), {}),
+        (imaging.reconstruct, SMALL, {"prior": imaging.Undecimated(level=N)}),
+        (phase.sweep, (10**7, [1e-7, 0.5], [0.1]), {"trials": 1}),
+        (phase.sweep, (100, np.full(10**6, 0.5), np.full(10**6, 0.5)), {"trials": 1}),
+    ],
+)
+def test_the_size_and_an_alternative_are_named(function, arguments, options):
+    with pytest.raises(MemoryError, match=r"needs .* GB, and there are .* GB; \w+"):
+        function(*arguments, **options)
+
+
+def test_a_refused_sweep_does_not_bind_its_store(run):
+    line = "phase --adaptive --deltas 0.5 --trials 10 --jobs 1 --store t.db"
+    assert "GB; use fewer jobs" in run(f"{line} -n 10000000").stderr
+    assert "one solver" in run(f"{line} -n 20 --solver l1 --solver omp").stderr
+    assert run(f"{line} -n 20").exit_code == 0
+
+
+@pytest.mark.parametrize("line", ["recover y.mtx y.npy", "recover y.mtx y.mtx", "image y.mtx"])
+def test_a_header_that_declares_too_much(run, line):
+    with open("y.npy", "wb") as file:
+        header = {"descr": "<f8", "fortran_order": False, "shape": SHAPE}
+        np.lib.format.write_array_header_1_0(file, header)
+    banner = "%%MatrixMarket matrix coordinate real general"
+    Path("y.mtx").write_text(f"{banner}\n{SHAPE[0]} {SHAPE[1]} 1\n1 1 2.0\n")
+    outcome = run(line)
+    assert outcome.exit_code == 2
+    assert "too large to load" in outcome.stderr or "GB; check that" in outcome.stderr
