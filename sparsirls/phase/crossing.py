@@ -25,14 +25,18 @@ def crossing(trials: Iterable[Trial]) -> Crossing:
     """Fit ``logit(success) = a + b k/m``, whose 50% point is ``-a/b``.
 
     If successes and failures do not overlap there is no such fit, and the interval is the gap
-    between them. It runs to 0 or 1 if one kind is missing, and rho is then NaN.
+    between them. It runs to 0 or 1 if one kind is missing, and rho is then NaN. If they
+    meet at a single rho, it runs to the neighbouring ones.
     """
     judged = [(t.k / t.m, t.outcome == "success") for t in trials if t.outcome != "error"]
     rho, won = np.array(judged).reshape(-1, 2).T
     last_win, first_loss = rho[won == 1].max(initial=0), rho[won == 0].min(initial=1)
     if last_win <= first_loss:
         middle = (last_win + first_loss) / 2 if 0 < won.sum() < won.size else math.nan
-        return Crossing(middle, last_win, first_loss, (first_loss - last_win) / 4)
+        low, high = last_win, first_loss
+        if middle == low == high:  # both kinds at one rho tell only that it is near
+            low, high = rho[rho < middle].max(initial=0), rho[rho > middle].min(initial=1)
+        return Crossing(middle, low, high, (first_loss - last_win) / 4)
     design = prepare(rho, None, True)
     likelihood = Likelihood(FAMILIES["binomial"], "logit", won, design.weights)
     run, stepper = maximise(design, likelihood, 1e-8, 100)

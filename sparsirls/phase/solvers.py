@@ -58,7 +58,10 @@ def reweighted_l1(A: Any, y: Array, passes: int = 4, eps: float = 0.2) -> Result
 def named(name: str, *, nonneg: bool, noisy: bool) -> Solver:
     """Return "l1", "p=0.5" for any p, "omp" or "reweighted_l1"."""
     if name == "l1" or name.startswith("p="):
-        p = 1.0 if name == "l1" else checks.number("p", float(name[2:]), 0, 1)
-        return Recover(p, nonneg, "auto" if noisy else None)
+        try:
+            p = 1.0 if name == "l1" else float(name[2:])
+        except ValueError:
+            raise ValueError(f"the solver {name!r} needs a number, as in 'p=0.5'") from None
+        return Recover(checks.number("p", p, 0, 1), nonneg, "auto" if noisy else None)
     checks.choice("a solver's name", name, ["l1", "p=0.5", "omp", "reweighted_l1"])
     return omp if name == "omp" else reweighted_l1

@@ -11,6 +11,8 @@ import pytest
 from scipy.optimize import linprog
 
 from sparsirls import ensembles, irls, phase
+from sparsirls.phase.crossing import crossing
+from sparsirls.phase.trial import Trial
 from tests.problems import error, planted
 
 GRID = {"n": 60, "deltas": [0.3, 0.6], "rhos": [0.15, 0.4, 0.7], "trials": 6, "rng": 7}
@@ -178,3 +180,9 @@ def test_baselines(complex_):
 def test_p_zero_passes_half_at_52_non_zeros():
     result = phase.sweep(256, m=100, ks=[52], trials=150, solver="p=0", rng=0, n_jobs=1)
     assert result.success_rate[0, 0] >= 0.5
+
+
+def test_outcomes_that_meet_at_one_k_leave_an_interval():
+    outcomes = [(2, "success"), (3, "success"), (3, "wrong"), (5, "wrong")]
+    trials = [Trial("l1", 10, k, i, outcome, 0, 0, "") for i, (k, outcome) in enumerate(outcomes)]
+    assert crossing(trials)[:3] == (0.3, 0.2, 0.5)
