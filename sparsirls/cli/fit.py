@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from sparsirls.cli import common
+from sparsirls.cli import common, interrupts
 from sparsirls.cli.common import INPUT, OUTPUT
 
 # Each model's function in sparsirls.regression, its fixed arguments, and the options it takes.
@@ -76,17 +76,17 @@ def fit(
     if plot:
         check_destination(plot, FIGURES, [table])
     columns = {name: given[name] for name in ("weights", "trials", "offset") if name in given}
+    chosen = predictors.split(",") if predictors else None
     with reading(table):
         cells = read_table(table, needs_header=True, decimal=decimal)
-        data = cases(
-            cells, response, predictors.split(",") if predictors else None, [*columns.values()]
-        )
+        data = cases(cells, response, chosen, [*columns.values()])
     common.note(data.notes)
     given |= {name: data.others[column] for name, column in columns.items()}
     result = getattr(regression, function)(
         data, data.others[response], intercept=intercept, **fixed, **given
     )
 
+    interrupts.dismiss_watchdog()
     if plot:
         write_figure(plot, result.plot().figure)
     coef, stderr = ({term[0]: term[i] for term in result.terms()} for i in (1, 2))

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from sparsirls.cli import common
+from sparsirls.cli import common, interrupts
 from sparsirls.cli.common import OUTPUT
 
 
@@ -16,7 +16,11 @@ def _numbers(text: str) -> list[float]:
 @click.command()
 @click.option("-n", default=200, show_default=True, help="The length of x.")
 @click.option(
-    "--grid", type=click.IntRange(2), default=15, show_default=True, help="Cells on each axis."
+    "--grid",
+    type=click.IntRange(2, 10**6),
+    default=15,
+    show_default=True,
+    help="Cells on each axis.",
 )
 @click.option(
     "--deltas", type=_numbers, metavar="A,B,...", help="Values of m/n, in place of the grid's."
@@ -70,6 +74,8 @@ def phase(
         check_destination(table, [".csv"], [options["store"]])
     axis = (np.arange(grid) + 0.5) / grid
     deltas, options["solver"] = deltas or axis, solver or None
+    if options["n_jobs"] != 1:
+        interrupts.dismiss_watchdog()
     result: Any
     if adaptive:
         result = transition(n, deltas, trials=200 if trials is None else trials, **options)
@@ -77,6 +83,7 @@ def phase(
     else:
         result = sweep(n, deltas, rhos or axis, trials=10 if trials is None else trials, **options)
         points = {name: result[name].crossings() for name in result.solvers}
+    interrupts.dismiss_watchdog()
     write_figure(output, result.plot().figure)
     if table:
         with atomically(table) as draft:
@@ -92,10 +99,5 @@ def phase(
     facts = {
         name: dict(zip(("rho", "low", "high"), rows, strict=True)) for name, rows in points.items()
     }
-    common.report(
-        as_json,
-        "\n".join([*lines, f"Picture saved as {output}"]),
-        deltas=deltas,
-        transitions=facts,
-        figure=output,
-    )
+    lines.append(f"Picture saved as {output}")
+    common.report(as_json, "\n".join(lines), deltas=deltas, transitions=facts, figure=output)

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from sparsirls.cli import common
+from sparsirls.cli import common, interrupts
 from sparsirls.cli.common import INPUT, OUTPUT
 
 
@@ -64,13 +64,13 @@ def recover(
     common.note(first.notes + second.notes * bool(measurements))
     A = first.pick(matrix, ["A", "Phi"], "--matrix", alone=bool(measurements))
     y = second.pick(data, ["y", "b", "Y", "B"], "--data", alone=bool(measurements))
-    y = y.toarray() if hasattr(y, "toarray") else y
+    y = arrays.dense("y", y)
     if y.ndim == 2 and 1 in y.shape and A.shape[:1] == (y.size,):  # a row or a column
         y = y.ravel()
 
-    result = sparsirls.recover(
-        A, y, progress=sys.stderr.isatty() and max(A.shape) > 20_000, **options
-    )
+    progress = sys.stderr.isatty() and max(A.shape, default=0) > 20_000
+    result = sparsirls.recover(A, y, progress=progress, **options)
+    interrupts.dismiss_watchdog()
     if output:
         write_array(output, result.x)
     facts = {
