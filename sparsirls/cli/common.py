@@ -9,9 +9,7 @@ from typing import Any
 
 import click
 
-from sparsirls.cli import interrupts
-
-BAD_INPUT, NOT_CONVERGED = 2, 3
+BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 2, 3, 130
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
 
@@ -23,12 +21,6 @@ decimal_option = click.option(
 
 class Commands(click.Group):
     """Turns warnings and bad input into one line each, and the latter into an exit code."""
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if args or set(kwargs) - {"prog_name"}:  # called by a program that owns its signals
-            return self.main(*args, **kwargs)
-        with interrupts.handled():
-            return self.main(**kwargs)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -45,7 +37,7 @@ class Commands(click.Group):
             ctx.exit(BAD_INPUT)
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
-            ctx.exit(interrupts.INTERRUPTED)
+            ctx.exit(INTERRUPTED)
 
 
 def note(notes: Iterable[str]) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from sparsirls.cli import common, interrupts
+from sparsirls.cli import common
 from sparsirls.cli.common import OUTPUT
 
 
@@ -43,7 +43,6 @@ def demo(output: Path, measurements: int, seed: int, as_json: bool) -> None:
     figure, axes = plt.subplots(2, figsize=(9, 5), sharey=True, layout="constrained")
     for ax, (name, x) in zip(axes, estimates.items(), strict=True):
         plotting.signals(ecg, {name: x}, ax).set_title(f"{name}: error {errors[name]:.1%}")
-    interrupts.dismiss_watchdog()
     write_figure(output, figure)
     lines = [
         f"ECG: {ecg.size} samples from {measurements} random measurements, in sym6 wavelets",

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from sparsirls.cli import common, interrupts
+from sparsirls.cli import common
 from sparsirls.cli.common import INPUT, OUTPUT
 
 # Each model's function in sparsirls.regression, its fixed arguments, and the options it takes.
@@ -86,7 +86,6 @@ def fit(
         data, data.others[response], intercept=intercept, **fixed, **given
     )
 
-    interrupts.dismiss_watchdog()
     if plot:
         write_figure(plot, result.plot().figure)
     coef, stderr = ({term[0]: term[i] for term in result.terms()} for i in (1, 2))

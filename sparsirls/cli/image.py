@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from sparsirls.cli import common, interrupts
+from sparsirls.cli import common
 from sparsirls.cli.common import INPUT, OUTPUT
 
 K_SPACE = ["kspace", "k_space", "data", "y", "b"]
@@ -104,7 +104,6 @@ def image(
     )
 
     filled = scan.zero_filled(result.x)
-    interrupts.dismiss_watchdog()
     write_array(output, scan.for_file(result.x, output.suffix.lower()), contents.rate)
     dimensions = len(scan.A.signal_shape)
     write_figure(figure, plotting.comparison(filled, result.x, scan.truth, dimensions=dimensions))

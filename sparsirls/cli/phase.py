@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from sparsirls.cli import common, interrupts
+from sparsirls.cli import common
 from sparsirls.cli.common import OUTPUT
 
 
@@ -72,10 +72,10 @@ def phase(
     check_destination(output, FIGURES, [options["store"]])
     if table:
         check_destination(table, [".csv"], [options["store"]])
+    if adaptive and rhos:
+        raise click.UsageError("--adaptive chooses its own values of k/m; leave out --rhos")
     axis = (np.arange(grid) + 0.5) / grid
     deltas, options["solver"] = deltas or axis, solver or None
-    if options["n_jobs"] != 1:
-        interrupts.dismiss_watchdog()
     result: Any
     if adaptive:
         result = transition(n, deltas, trials=200 if trials is None else trials, **options)
@@ -83,7 +83,6 @@ def phase(
     else:
         result = sweep(n, deltas, rhos or axis, trials=10 if trials is None else trials, **options)
         points = {name: result[name].crossings() for name in result.solvers}
-    interrupts.dismiss_watchdog()
     write_figure(output, result.plot().figure)
     if table:
         with atomically(table) as draft:

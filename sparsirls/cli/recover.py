@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from sparsirls.cli import common, interrupts
+from sparsirls.cli import common
 from sparsirls.cli.common import INPUT, OUTPUT
 
 
@@ -70,7 +70,6 @@ def recover(
 
     progress = sys.stderr.isatty() and max(A.shape, default=0) > 20_000
     result = sparsirls.recover(A, y, progress=progress, **options)
-    interrupts.dismiss_watchdog()
     if output:
         write_array(output, result.x)
     facts = {

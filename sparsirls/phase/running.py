@@ -48,14 +48,22 @@ class Runner:
         # Mixing slow and quick problems keeps batches even, and the time left truthful.
         order = np.random.default_rng(0).permutation(len(missing))
         calls = (joblib.delayed(self.experiment.run)(*missing[i]) for i in order)
-        with _workers_deaf_to_interrupts(self._parallel):
-            finished = self._parallel(calls) if missing else ()
-        for trials in finished:
-            self._store.add(trials)
-            self._known.update((trial[:4], trial) for trial in trials)
-            self.errors += [trial for trial in trials if trial.outcome == "error"]
-            self._bar.update()
+        if missing:
+            self._collect(calls)
         return [self._known[name, *at] for name in names for at in wanted]
+
+    def _collect(self, calls: Iterable[Any]) -> None:
+        with _workers_deaf_to_interrupts(self._parallel):
+            finished = self._parallel(calls)
+        try:
+            for trials in finished:
+                self._store.add(trials)
+                self._known.update((trial[:4], trial) for trial in trials)
+                self.errors += [trial for trial in trials if trial.outcome == "error"]
+                self._bar.update()
+        finally:
+            with warnings.catch_warnings(action="ignore"):  # of the tasks that Ctrl-C cancels
+                finished.close()
 
     def _afford(self, missing: list[Coordinates]) -> None:
         ensemble, n = self.experiment.ensemble, self.experiment.n
