@@ -52,15 +52,12 @@ class Tall:
         (n, k), p = self.shape, self.X.shape[1]
         result, sums = np.zeros((k, k), order="F"), np.zeros(p)
         if self.dense:
-            even, height = weights.min() == weights.max() == 1, max(_BLOCK // max(p, 1), 256)
+            as_it_is = weights.min() == weights.max() == 1 and self.X.flags.c_contiguous
+            height = max(_BLOCK // max(p, 1), 256)
             with threads_for(height * p):
                 for rows in (slice(start, start + height) for start in range(0, n, height)):
                     roots = np.sqrt(weights[rows])
-                    block = (
-                        self.X[rows]
-                        if even and self.X.flags.c_contiguous
-                        else self.X[rows] * roots[:, None]
-                    )
+                    block = self.X[rows] if as_it_is else self.X[rows] * roots[:, None]
                     result[:p, :p] += kernels.gram(block)
                     if self.centre is not None:
                         sums += kernels.adjoint_product(block, roots)

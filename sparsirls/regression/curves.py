@@ -55,31 +55,18 @@ def nonlinear(
     tol, max_iter = checks.stopping(tol, max_iter)
     if isinstance(loss, str):
         checks.choice("loss, if not a number,", loss, [*_POWERS, *ROBUST])
-    p = (
-        _POWERS.get(loss, 2.0)
-        if isinstance(loss, str)
-        else loss
-        if loss == math.inf
-        else checks.number("loss", loss, strict=True)
-    )
-    weigh = ROBUST.get(loss) if isinstance(loss, str) else None
+        p, weigh = _POWERS.get(loss, 2.0), ROBUST.get(loss)
+    else:
+        p, weigh = loss if loss == math.inf else checks.number("loss", loss, strict=True), None
     y = per_case("y", y, np.size(y))
-    curve = _Curve(
-        model,
-        real_array("x", x),
-        y,
-        case_weights(weights, y.size),
-        checks.finite_array("start", start).ravel(),
-    )
+    x, counts = real_array("x", x), case_weights(weights, y.size)
+    curve = _Curve(model, x, y, counts, checks.finite_array("start", start).ravel())
     run = drive(_reweight(curve, weigh, tol) if p == 2 else _gauss_newton(curve, p, tol), max_iter)
 
-    params, counts = run.last.x, curve.counts
+    params = run.last.x
     residuals, k = curve.residuals(params), params.size
-    scale = (
-        math.sqrt(inner(counts, residuals**2) / (counts.sum() - k))
-        if counts.sum() > k
-        else math.nan
-    )
+    freedom = counts.sum() - k
+    scale = math.sqrt(inner(counts, residuals**2) / freedom) if freedom > 0 else math.nan
     variance, final_weights = scale**2 if p == 2 else math.nan, None
     if weigh is not None:
         scale = mad_scale(np.abs(residuals), counts)
@@ -105,11 +92,8 @@ def nonlinear(
 
 
 def _parameter_names(model: Callable[..., Any], k: int) -> list[str]:
-    names = [
-        q.name
-        for q in inspect.signature(model).parameters.values()
-        if q.kind is q.POSITIONAL_OR_KEYWORD
-    ]
+    parameters = inspect.signature(model).parameters.values()
+    names = [q.name for q in parameters if q.kind is q.POSITIONAL_OR_KEYWORD]
     return names[1 : k + 1] if len(names) > k else [f"b{j + 1}" for j in range(k)]
 
 
@@ -118,7 +102,7 @@ class _Curve:
         self, model: Callable[..., Any], x: Array, y: Array, counts: Array, start: Array
     ) -> None:
         self.model, self.x, self.y, self.counts, self.start = model, x, y, counts, start
-        self.zero = 1e-12 * float(np.abs(y).max()) + TINY
+        self.zero = 1e-12 * float(np.abs(y[counts > 0]).max()) + TINY
         checks.require_finite("x", x)
         first = np.asarray(model(x, *start))
         if first.shape != y.shape or not np.isfinite(first).all():
@@ -128,16 +112,14 @@ class _Curve:
 
     def residuals(self, params: Array) -> Array:
         with np.errstate(all="ignore"):  # a trial point may be out of the model's domain
-            return np.clip(
-                np.nan_to_num(self.y - self.model(self.x, *params), nan=1e100), -1e100, 1e100
-            )
+            residuals = self.y - self.model(self.x, *params)
+        return np.clip(np.nan_to_num(residuals, nan=1e100), -1e100, 1e100)
 
     def jacobian(self, params: Array) -> Array:
         """Return central differences, with steps in each parameter's own units."""
         columns = []
-        for unit, size, first in zip(
-            np.eye(params.size), np.abs(params), np.abs(self.start), strict=True
-        ):
+        sizes, firsts = np.abs(params), np.abs(self.start)
+        for unit, size, first in zip(np.eye(params.size), sizes, firsts, strict=True):
             for h in 3e-6 * np.array([size or first or 1, max(size, first or 1)]):
                 change = self.residuals(params - h * unit) - self.residuals(params + h * unit)
                 if np.abs(change).max() > 1e3 * self.zero:  # clear of rounding
@@ -179,12 +161,8 @@ def _reweight(curve: _Curve, weigh: RobustWeights | None, tol: float) -> States:
             scale = max(mad_scale(sizes, curve.counts), curve.zero)
             weights = curve.counts * weigh(sizes / scale)
         state = curve.verdict(State(params, scale, inner(weights, sizes**2), "irls"), weights, tol)
-        stuck = (
-            state.status is None
-            and np.array_equal(params, previous)
-            and np.array_equal(roots, np.sqrt(weights))
-        )
-        yield state.ending(Status.STALLED, _STUCK) if stuck else state
+        unchanged = np.array_equal(params, previous) and np.array_equal(roots, np.sqrt(weights))
+        yield state.ending(Status.STALLED, _STUCK) if unchanged and state.status is None else state
 
 
 def _gauss_newton(curve: _Curve, p: float, tol: float) -> States:
@@ -193,12 +171,10 @@ def _gauss_newton(curve: _Curve, p: float, tol: float) -> States:
 
     def size(r: Array) -> float:
         worst = float(np.abs(r[counts > 0]).max()) + TINY
-        return (
-            worst
-            if p == math.inf
-            else worst
-            * (inner(counts, np.minimum(np.abs(r) / worst, 1) ** p) / counts.sum()) ** (1 / p)
-        )
+        if p == math.inf:
+            return worst
+        shares = np.minimum(np.abs(r) / worst, 1)
+        return worst * (inner(counts, shares**p) / counts.sum()) ** (1 / p)
 
     params = drive(_reweight(curve, ROBUST["huber"] if p < 1.5 else None, 1e-2), 20).last.x
     while True:

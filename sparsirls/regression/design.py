@@ -1,14 +1,14 @@
 """Checked data, in coordinates in which the predictors are well conditioned."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import scipy.linalg
 
 from sparsirls.core import checks
-from sparsirls.core.arrays import Array
+from sparsirls.core.arrays import Array, norm
 from sparsirls.linalg import kernels
 from sparsirls.linalg.tall import Tall
 
@@ -67,9 +67,8 @@ def real_array(name: str, value: Any) -> Array:
         try:
             value = value.to_numpy(dtype=float, na_value=np.nan)
         except (ValueError, TypeError) as error:
-            text = [
-                str(c) for c in getattr(value, "columns", []) if value[c].dtype.kind not in "biuf"
-            ]
+            columns = getattr(value, "columns", [])
+            text = [str(c) for c in columns if value[c].dtype.kind not in "biuf"]
             raise TypeError(
                 f"{name} must hold numbers; encode {', '.join(text) or 'it'}, for instance with "
                 "pandas.get_dummies"
@@ -105,11 +104,8 @@ def predictors(X: Any) -> Any:
         from scipy import sparse
 
         return sparse.csr_array(X).astype(float, copy=False)
-    array = (
-        np.zeros(np.shape(X))
-        if np.ndim(X) == 2 and np.shape(X)[0] > np.shape(X)[1] == 0
-        else real_array("X", X)
-    )
+    no_columns = np.ndim(X) == 2 and np.shape(X)[0] > np.shape(X)[1] == 0  # an intercept alone
+    array = np.zeros(np.shape(X)) if no_columns else real_array("X", X)
     if array.ndim not in (1, 2):
         raise ValueError(f"X must have one row for each case, not shape {array.shape}")
     array = array[:, None] if array.ndim == 1 else array
@@ -146,8 +142,8 @@ def prepare(X: Any, weights: Any, intercept: bool) -> Design:
 
 
 def _is_well_conditioned(X: Tall, counts: Array) -> bool:
-    for part in [X.sample[1], X] if X.sample else [X]:
-        index = X.sample[0] if X.sample and part is not X else slice(None)
+    everything: tuple[Any, Tall] = slice(None), X
+    for index, part in [X.sample, everything] if X.sample else [everything]:
         factor = kernels.Cholesky.of(part.gram(counts[index]))
         offsets = 0.0 if X.centre is None else np.append(X.centre, 0) ** 2 * counts[index].sum()
         if factor.least_pivot > 1e-6 and (offsets <= 1e5 * factor.diagonal).all():
@@ -157,7 +153,10 @@ def _is_well_conditioned(X: Tall, counts: Array) -> bool:
 
 def _orthonormal(X: Tall, counts: Array) -> tuple[Tall, Array]:
     """Return an orthonormal basis by QR, and the change of coordinates."""
-    M, k = X.toarray(), X.shape[1]
+    n, k = X.shape
+    what = f"Orthogonalising the nearly dependent columns of a {n} x {k} X"
+    checks.affordable(what, 32 * n * k, "centre them, or drop those that repeat others")
+    M = X.toarray()
     roots = np.sqrt(counts / counts.max())[:, None]
     weighted = M * roots
     # The intercept goes first, so that it is never the one left out.
@@ -165,17 +164,30 @@ def _orthonormal(X: Tall, counts: Array) -> tuple[Tall, Array]:
     lengths = np.linalg.norm(weighted, axis=0)
     offsets = 0.0 if X.centre is None else np.append(np.abs(X.centre), 0) * np.linalg.norm(roots)
     floors = 1e-11 * lengths + 1e-14 * offsets
-    while True:
-        Q, R = scipy.linalg.qr(
-            weighted[:, kept], mode="economic", overwrite_a=True, check_finite=False
-        )
-        repeats = np.flatnonzero(np.abs(R.diagonal()) <= floors[kept[: len(R)]])
-        if not repeats.size and kept.size == len(R):
-            break
-        kept = np.delete(kept, repeats) if repeats.size else kept[: len(R)]
+    qr = partial(scipy.linalg.qr, mode="economic", overwrite_a=True, check_finite=False)
+    Q, R = qr(weighted[:, kept])
+    if n < k or (np.abs(R.diagonal()) <= floors[kept]).any():
+        kept = kept[_new_directions(R, floors[kept])]
+        Q, R = qr(weighted[:, kept])
     change = np.zeros((k, kept.size))
     change[kept] = scipy.linalg.solve_triangular(R, np.eye(kept.size), check_finite=False)
     return Tall(Q / roots if roots.all() else M @ change), change
+
+
+def _new_directions(R: Array, floors: Array) -> list[int]:
+    """List the columns that are further than their floor from the span of those before.
+
+    R's diagonal does not say: QR spends a direction on each repeat, which a later column may need.
+    """
+    basis, found = np.empty((len(R), len(R))), list[int]()
+    for j, column in enumerate(R.T):
+        known = basis[: len(found)]
+        for _ in range(2):  # once leaves too much rounding error
+            column = column - (known @ column) @ known
+        if len(found) < len(R) and norm(column) > floors[j]:
+            basis[len(found)] = column / norm(column)
+            found.append(j)
+    return found
 
 
 def _independent(X: Tall, counts: Array) -> tuple[Tall, Array]:

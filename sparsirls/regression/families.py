@@ -1,7 +1,7 @@
 """Links, and the distributions of generalised linear models."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy import special
 from sparsirls.core.arrays import Array
 
 Map = Callable[[Array], Array]
+Derivatives = tuple[Array, Array, Array]  # each case's loss, minus its slope, and its curvature
 _EDGE = 1e-15  # how near a probability may come to 0 or 1
 
 
@@ -62,6 +63,9 @@ class Family(NamedTuple):
 
     ``loss`` is half the unit deviance, plus any term in y alone that makes it cheaper.
     The log density is ``log_constant(y, dispersion, trials) - loss / dispersion``.
+
+    ``convex`` gives, for some links, the derivatives straight from y and eta. Going through mu
+    would lose the tails to rounding, and Fisher's expected curvature crawls on a poor model.
     """
 
     links: tuple[str, ...]  # the first is canonical
@@ -70,6 +74,7 @@ class Family(NamedTuple):
     loss: Callable[[Array, Array], Array]
     log_constant: Callable[[Array, float, Array], Array]
     fixed_dispersion: bool = False
+    convex: Mapping[str, Callable[[Array, Array], Derivatives]] = {}
 
 
 def are_labels(y: Array) -> bool:
@@ -100,6 +105,56 @@ def _gamma_constant(y: Array, dispersion: float, _: Array) -> Array:
     return -(math.log(dispersion) + 1) / dispersion - special.gammaln(1 / dispersion) - np.log(y)
 
 
+def _logit_terms(y: Array, eta: Array) -> Derivatives:
+    odds = np.exp(-np.abs(eta))  # of the less likely outcome
+    total, surprise = 1 + odds, ~np.signbit(eta) - y
+    rare = odds / total
+    return np.log(total) + surprise * eta, np.copysign(rare, eta) - surprise, rare / total
+
+
+def _probit_success(eta: Array) -> Derivatives:
+    if eta.min() > -30:
+        chance = special.ndtr(eta)
+        loss, hazard = -np.log(chance), np.exp(-eta * eta / 2) / chance / math.sqrt(2 * math.pi)
+    else:  # slower, but free of underflow
+        loss = -special.log_ndtr(eta)
+        hazard = math.sqrt(2 / math.pi) / special.erfcx(-eta / math.sqrt(2))
+    return loss, hazard, np.clip(hazard * (hazard + eta), 0, 1)
+
+
+def _probit_terms(y: Array, eta: Array) -> Derivatives:
+    if are_labels(y):
+        signs = 2 * y - 1
+        loss, pull, curvature = _probit_success(signs * eta)
+        return loss, signs * pull, curvature
+    loss, pull, curvature = _probit_success(-eta)
+    return _mixed(y, _probit_success(eta), (loss, -pull, curvature))
+
+
+def _cloglog_terms(y: Array, eta: Array) -> Derivatives:
+    rate = np.exp(np.clip(eta, -300, 300))
+    mu = -np.expm1(-rate)
+    pull = rate * np.exp(-rate) / mu
+    success = np.maximum(-300 - eta, 0) - np.log(mu), pull, pull * np.maximum(rate / mu - 1, 0)
+    return _mixed(y, success, (rate, -rate, rate))
+
+
+def _mixed(y: Array, success: Derivatives, failure: Derivatives) -> Derivatives:
+    loss, pull, curvature = (y * s + (1 - y) * f for s, f in zip(success, failure, strict=True))
+    return loss, pull, curvature
+
+
+def _poisson_terms(y: Array, eta: Array) -> Derivatives:
+    mu = np.exp(eta)
+    return mu - y * eta, y - mu, mu
+
+
+def _gamma_terms(y: Array, eta: Array) -> Derivatives:
+    excess = np.log(y) - eta
+    pull = np.expm1(excess)
+    return pull - excess, pull, pull + 1
+
+
 FAMILIES = {
     "gaussian": Family(
         ("identity", "log", "inverse"),
@@ -115,6 +170,7 @@ FAMILIES = {
         _binomial_loss,
         _log_choices,
         fixed_dispersion=True,
+        convex={"logit": _logit_terms, "probit": _probit_terms, "cloglog": _cloglog_terms},
     ),
     "poisson": Family(
         ("log", "identity", "sqrt"),
@@ -123,6 +179,7 @@ FAMILIES = {
         lambda y, mu: mu - y * np.log(mu),
         lambda y, *_: -_log_factorial(y),
         fixed_dispersion=True,
+        convex={"log": _poisson_terms},
     ),
     "gamma": Family(
         ("inverse", "log", "identity"),
@@ -130,6 +187,7 @@ FAMILIES = {
         np.square,
         lambda y, mu: y / mu - np.log(y / mu) - 1,
         _gamma_constant,
+        convex={"log": _gamma_terms},
     ),
     "inverse_gaussian": Family(
         ("inverse_squared", "inverse", "log", "identity"),

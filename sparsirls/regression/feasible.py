@@ -107,13 +107,13 @@ class _Unequal:
 
     def whitened(self, residuals: Array) -> tuple[Tall, Array, Array]:
         counts, squares = self.design.weights, residuals**2
-        squares += 1e-14 * squares.mean() + TINY
-        run, _ = maximise(
-            self.of_variance, Likelihood(FAMILIES["gamma"], "log", squares, counts), 1e-10, 200
-        )
+        squares += 1e-14 * inner(counts, squares) / counts.sum() + TINY
+        model = Likelihood(FAMILIES["gamma"], "log", squares, counts)
+        run, _ = maximise(self.of_variance, model, 1e-10, 200)
         self.findings["variance_coef"] = self.of_variance.to_coef @ run.last.x
-        self.precisions = np.exp(-self.of_variance.X.times(run.last.x))
-        return self.design.X, self.y, counts * self.precisions
+        with np.errstate(over="ignore"):  # a case without weight may lie anywhere
+            self.precisions = np.exp(-self.of_variance.X.times(run.last.x))
+        return self.design.X, self.y, counts * np.where(counts > 0, self.precisions, 0)
 
 
 def _alternate(model: _Serial | _Unequal, design: Design, y: Array, tol: float) -> States:

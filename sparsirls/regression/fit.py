@@ -104,10 +104,8 @@ class Fit:
         ]
         for name, value, error in self.terms():
             rest = f" {error:12.5g} {value / error:8.2f}" if error > 0 else ""
-            lines.append(
-                f"{name:{width}} "
-                + (f"{'aliased':>13}" if name in left_out else f"{value:13.7g}{rest}")
-            )
+            cells = f"{'aliased':>13}" if name in left_out else f"{value:13.7g}{rest}"
+            lines.append(f"{name:{width}} {cells}")
         scalars = (f"{k} {v:.7g}" for k, v in self.statistics.items() if np.ndim(v) == 0)
         return "\n".join([*lines, ", ".join(scalars)])
 

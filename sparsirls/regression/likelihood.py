@@ -1,4 +1,4 @@
-"""Generalised linear models, by Fisher scoring with step control."""
+"""Generalised linear models, by Newton's method or Fisher scoring, with step control."""
 
 import math
 from dataclasses import dataclass, replace
@@ -10,12 +10,14 @@ from sparsirls.core import checks
 from sparsirls.core.arrays import TINY, Array, inner
 from sparsirls.core.driver import Run, drive
 from sparsirls.core.result import Status
+from sparsirls.linalg import kernels
 from sparsirls.linalg.tall import Stepper, Tall
 from sparsirls.linalg.threads import threads_for
 from sparsirls.regression.design import Design, per_case, prepare, real_array
 from sparsirls.regression.families import FAMILIES, LINKS, Family, Link, are_labels
 from sparsirls.regression.fit import Fit, announced, linear_fit
 from sparsirls.regression.newton import Terms, least_squares, newton
+from sparsirls.regression.separation import Separation
 
 _BLOCK = 16_000  # cases at a time, which keeps the intermediate arrays in cache
 
@@ -68,13 +70,17 @@ def glm(
         model = Likelihood(distribution, link, y, design.weights * trials, shift)
         run, stepper = maximise(design, model, tol, max_iter)
 
-        mu = model.mean(design.X.times(run.last.x))
+        eta = design.X.times(run.last.x)
+        mu = model.mean(eta)
         if family == "binomial" and np.ndim(trials) == 0 and weights is not None and (y % 1).any():
             trials = design.weights  # weighted proportions are counts
         statistics = _statistics(design, model, mu, run.last.objective, trials)
         covariance = None
         if run.status is Status.CONVERGED and stepper.factor is not None:
-            covariance = statistics["dispersion"] * design.covariance(stepper.factor)
+            factor = stepper.factor
+            if model.curvature_is_observed:
+                factor = kernels.damped_cholesky(design.X.gram(model.information(eta)))
+            covariance = statistics["dispersion"] * design.covariance(factor)
         name = f"{family} model with {link} link"
         fit = linear_fit(
             name, design, run, y, covariance, None, mu, LINKS[link].inverse, **statistics
@@ -92,6 +98,7 @@ def _statistics(
         loglik = inner(repeats, family.log_constant(y, 1.0, trials)) - loss
     else:
         freedom = design.size - design.X.shape[1]
+        mu = np.where(counts > 0, mu, y)
         pearson = inner(counts, (y - mu) ** 2 / family.variance(mu))
         dispersion = pearson / freedom if freedom > 0 else math.nan
         spread = max(deviance / design.size if family is FAMILIES["gaussian"] else dispersion, TINY)
@@ -108,9 +115,7 @@ def _response(y: Any, trials: Any, family: str, n: int) -> tuple[Array, Any]:
     if trials is not None:
         if family != "binomial":
             raise ValueError(f"trials is for the binomial family, not for {family}")
-        trials = per_case(
-            "trials", np.broadcast_to(trials, n) if np.ndim(trials) == 0 else trials, n
-        )
+        trials = per_case("trials", np.full(n, trials) if np.ndim(trials) == 0 else trials, n)
         if (y > trials).any():
             raise ValueError(f"y has more successes than trials at case {(y > trials).argmax()}")
         y = y / np.maximum(trials, TINY)
@@ -146,9 +151,19 @@ class Likelihood:
     def link(self) -> Link:
         return LINKS[self.link_name]
 
+    @property
+    def curvature_is_observed(self) -> bool:
+        """Whether the steps use a curvature that differs from Fisher's information."""
+        return self.link_name in self.family.convex and self.link_name != self.family.links[0]
+
     def mean(self, eta: Array) -> Array:
         """Return the mean that a linear predictor gives."""
-        return self.link.inverse(eta if self.offset is None else eta + self.offset)
+        with np.errstate(all="ignore"):  # a case without weight may have none
+            return self.link.inverse(eta if self.offset is None else eta + self.offset)
+
+    def information(self, eta: Array) -> Array:
+        """Return the weights of Fisher's information."""
+        return self._scoring(self._shifted(eta)).weights
 
     def __call__(self, eta: Array) -> Terms:
         if eta.size <= _BLOCK:
@@ -159,21 +174,27 @@ class Likelihood:
             total += value
         return Terms(total, pull, weights)
 
-    def _terms(self, eta: Array) -> Terms:
+    def _shifted(self, eta: Array) -> Array:
+        """Add the offset, and keep the cases without weight from leaving the range of the mean."""
         eta = eta if self.offset is None else eta + self.offset
+        if self.weights.min() > 0:
+            return eta
+        return np.where(self.weights > 0, eta, self.link.forward(np.array(0.5)))
+
+    def _terms(self, eta: Array) -> Terms:
+        derivatives = self.family.convex.get(self.link_name)
+        if derivatives is None:
+            return self._scoring(self._shifted(eta))
+        loss, pull, curvature = derivatives(self.y, self._shifted(eta))
+        return Terms(inner(self.weights, loss), self.weights * pull, self.weights * curvature)
+
+    def _scoring(self, eta: Array) -> Terms:
         mu, (low, high) = self.link.inverse(eta), self.family.bounds
-        variance, pull = self.family.variance(mu), self.weights * (self.y - mu)
-        canonical = self.link_name == self.family.links[0] and self.family.fixed_dispersion
-        if not (low < mu.min() and mu.max() < high):
-            value = math.inf
-        elif canonical and self.link_name == "log":  # eta is the logarithm that the loss needs
-            value = inner(self.weights, mu - self.y * eta)
-        else:
-            value = inner(self.weights, self.family.loss(self.y, mu))
-        if canonical:
-            return Terms(value, pull, self.weights * variance)
+        valid = low < mu.min() and mu.max() < high
+        value = inner(self.weights, self.family.loss(self.y, mu)) if valid else math.inf
         slope = self.link.slope(eta, mu)
-        return Terms(value, pull * slope / variance, self.weights * slope**2 / variance)
+        rate = self.weights * slope / self.family.variance(mu)
+        return Terms(value, rate * (self.y - mu), rate * slope)
 
     def least(self) -> float:
         """Return the loss of a perfect fit."""
@@ -189,45 +210,29 @@ class Likelihood:
         offset = None if self.offset is None else self.offset[index]
         return replace(self, y=self.y[index], weights=self.weights[index], offset=offset)
 
-    def escapes(self, image: Array) -> bool:
-        """Say whether moving the predictor this way for ever would only improve the fit."""
-        if not (self.link.saturates and self.family.fixed_dispersion):
-            return False
-        slack = 1e-7 * float(np.abs(image).max())
-        top = 1.0 if self.link_name != "log" else math.inf
-        for part in (slice(1000), slice(None)):  # the first few cases usually settle it
-            y, move = self.y[part], image[part]
-            harmed = ((move > slack) & (y < top)) | ((move < -slack) & (y > 0))
-            if (harmed & (self.weights[part] > 0)).any():
-                return False
-        return slack > 1e-10
-
 
 def maximise(design: Design, model: Likelihood, tol: float, max_iter: int) -> tuple[Run, Stepper]:
-    """Maximise a likelihood. The stepper holds the factored information matrix."""
-
-    def separation(step: Array, image: Array) -> str | None:
-        return _separation_message(design, step) if model.escapes(image) else None
-
-    stepper = Stepper(design.X)
-    states = newton(stepper, model, _start(design.X, model), tol, separation)
-    return drive(states, max_iter), stepper
+    """Maximise a likelihood. The stepper holds the factored curvature."""
+    stepper, start = Stepper(design.X), _start(design.X, model)
+    if not (model.link.saturates and model.family.fixed_dispersion):
+        return drive(newton(stepper, model, start, tol), max_iter), stepper
+    top = math.inf if model.link_name == "log" else 1.0
+    separation = Separation(design, model.y, model.weights, top)
+    run = drive(newton(stepper, model, start, tol, separation.along), max_iter)
+    if run.status is not Status.UNBOUNDED:
+        reason = separation.hidden(model.mean(design.X.times(run.last.x)))
+        run = replace(run, status=Status.UNBOUNDED, message=reason) if reason else run
+    return run, stepper
 
 
 def _start(X: Tall, model: Likelihood) -> Array:
     """Return coefficients that give every case a valid mean: a rough fit, or else a constant."""
-    if X.sample is not None:
-        index, sample = X.sample
-        part = model.on(index)
-        if part.weights.any():
-            run = drive(newton(Stepper(sample), part, _start(sample, part), 0.03), 8)
-            if run.status is Status.CONVERGED and (
-                (model.link.saturates and model.family.bounds[1] != 1) or model.link_name == "logit"
-            ):
-                return run.last.x
+    if (b := _start_from_sample(X, model)) is not None:
+        return b
     low, high = model.family.bounds
-    average = inner(model.weights, model.y) / model.weights.sum()
-    average = 0.5 if average in (low, high) else average
+    used = model.y[model.weights > 0]
+    on_edge = used.max() == low or used.min() == high
+    average = 0.5 if on_edge else inner(model.weights, model.y) / model.weights.sum()
     offset = 0.0 if model.offset is None else model.offset
     with np.errstate(all="ignore"):
         level = model.link.forward(np.full_like(model.y, average))
@@ -245,17 +250,18 @@ def _start(X: Tall, model: Likelihood) -> Array:
     )
 
 
-def _separation_message(design: Design, step: Array) -> str:
-    given, p = design.given, len(design.names)
-    spreads = given.max(axis=0) - given.min(axis=0)
-    spreads = spreads if isinstance(spreads, np.ndarray) else spreads.toarray().ravel()
-    shares = np.abs((design.to_coef @ step)[:p]) * spreads
-    blamed = [
-        design.names[j]
-        for j in np.argsort(-shares)[:5]
-        if shares[j] > max(0.25 * shares.max(), 1e-6)
-    ]
-    return (
-        f"Separation: {', '.join(blamed) or 'the intercept'} can fit some responses perfectly, so "
-        "the likelihood has no maximum. Drop or merge that column, or those cases."
-    )
+def _start_from_sample(X: Tall, model: Likelihood) -> Array | None:
+    """Return a rough fit to a sample of the rows, if it is safe for the others too."""
+    bounded = model.family.bounds[1] < math.inf and model.link_name == "log"
+    if X.sample is None or bounded or not model.link.saturates:  # other rows may get no valid mean
+        return None
+    index, sample = X.sample
+    part = model.on(index)
+    if not part.weights.any():
+        return None
+    run = drive(newton(Stepper(sample), part, _start(sample, part), 0.03), 8)
+    if run.status is not Status.CONVERGED:
+        return None
+    # A rare column or a far row that the sample missed can put some cases anywhere.
+    eta = X.times(run.last.x)
+    return X.remember(run.last.x, eta) if np.ptp(eta) <= 2 * np.ptp(eta[index]) + 1 else None

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from sparsirls.core import checks
-from sparsirls.core.arrays import TINY, Array, inner
+from sparsirls.core.arrays import TINY, Array, inner, norm
 from sparsirls.core.driver import State, States, drive
 from sparsirls.core.penalties import ROBUST, RobustWeights
 from sparsirls.core.result import Status
+from sparsirls.linalg import kernels
 from sparsirls.linalg.tall import Stepper
 from sparsirls.linalg.threads import threads_for
 from sparsirls.regression.design import Design, per_case, prepare, weighted_quantile
@@ -57,11 +58,8 @@ def robust(
         run = drive(_reweight(design, y, weigh, tol), max_iter)
         fitted, scale = design.X.times(run.last.x), run.last.eps
         sizes = np.abs(y - fitted) / (scale or 1e3 * _rounding(design, y))
-        variance = (
-            scale**2 * variance_factor(weigh, sizes, design.weights, design.X.shape[1])
-            if scale
-            else 0.0
-        )
+        k = design.X.shape[1]
+        variance = scale**2 * variance_factor(weigh, sizes, design.weights, k) if scale else 0.0
         covariance = variance * design.inverse_gram()
         fit = linear_fit(
             f"robust ({loss})", design, run, y, covariance, weigh(sizes), fitted=fitted, scale=scale
@@ -86,6 +84,7 @@ def variance_factor(weigh: RobustWeights, sizes: Array, counts: Array, k: int) -
 
 def _rounding(design: Design, y: Array) -> float:
     """Return the size below which a residual is zero."""
+    y = y if design.weights.min() > 0 else y[design.weights > 0]
     stride = y.size // 1000 + 1
     return 1e-14 * (float(np.median(np.abs(y[::stride]))) or float(np.abs(y).max())) + TINY
 
@@ -98,11 +97,12 @@ def _reweight(design: Design, y: Array, weigh: RobustWeights, tol: float) -> Sta
     # With many cases the weights barely change the Gram matrix, and steps fall short by a
     # known factor. With few, the path decides the minimum, so it is kept as it is in R.
     many = y.size >= 50 * X.shape[1] + 200
+    previous, peak = np.zeros(0), 0.0  # the last move; the largest scale since fitted was exact
     for iteration in itertools.count(1):
         residuals = y - fitted
         sizes = np.abs(residuals)
         scale = mad_scale(sizes, counts)
-        state = State(b, scale, math.nan, METHOD)
+        state, peak = State(b, scale, math.nan, METHOD), max(peak, scale)
         if scale <= zero:
             yield state._replace(eps=0.0).ending(Status.CONVERGED, _EXACT)
         weights = counts * weigh(sizes / scale)
@@ -110,13 +110,15 @@ def _reweight(design: Design, y: Array, weigh: RobustWeights, tol: float) -> Sta
         step, gain = stepper.solve(pull, weights, reuse=quick)
         image = X.times(step)
         if quick:
-            length = stepper.best_length(image, gain, weights) * _shortfall(
-                weigh, sizes[:: y.size // 2000 + 1] / scale
-            )
+            some = sizes[:: y.size // 2000 + 1] / scale
+            length = stepper.best_length(image, gain, weights) * _shortfall(weigh, some)
             step, image, gain = length * step, length * image, length * gain
         # The step is taken too, and a quick one leaves only a hundredth of the error.
         done = is_stationary(gain, pull, weights, fitted, 100 * tol if quick else tol)
-        b = b + step
+        length = _leap(previous, image) if iteration > 50 and not done else 1.0
+        if length > 1:
+            step, image = length * step, length * image
+        b, previous = b + step, image
         if done or iteration % 16 == 0:
             exact = _through_most(design, y, sizes, zero)
             if exact is not None:
@@ -126,7 +128,21 @@ def _reweight(design: Design, y: Array, weigh: RobustWeights, tol: float) -> Sta
             yield last.ending(Status.CONVERGED, "The gradient vanishes.")
         yield state
         # Adding up large steps would keep the rounding errors of a start thrown far by an outlier.
-        fitted = fitted + image if gain < scale**2 * y.size else X.times(b)
+        if gain < scale**2 * y.size and scale > 1e-3 * peak:
+            fitted = fitted + image
+        else:
+            fitted, peak = X.times(b), scale
+
+
+def _leap(previous: Array, image: Array) -> float:
+    """Return how many steps to take at once, if each is a fixed share of the one before.
+
+    That happens while the scale creeps towards its limit. The leap stops short of the sum of the
+    series, since a scale of zero could not grow again.
+    """
+    ratio = inner(image, previous) / (inner(previous, previous) + TINY**2)
+    steady = norm(image - ratio * previous) < 0.03 * (1 - ratio) * norm(image)
+    return 0.9 / (1 - ratio) if steady and ratio > 0.8 else 1.0
 
 
 def _slopes(weigh: RobustWeights, sizes: Array) -> tuple[Array, Array]:
@@ -157,6 +173,9 @@ def _through_most(design: Design, y: Array, sizes: Array, zero: float) -> Array 
         level = weighted_quantile(near, counts, share - 1e-9)
         if not 100 * zero < level < 0.8 * before:
             break
-    if level > 100 * zero or np.linalg.matrix_rank(X.rows(np.flatnonzero(half)).toarray()) < k:
+    if level > 100 * zero:
         return None
+    factor = kernels.Cholesky.of(X.gram(counts * half))
+    if not factor.succeeded or (factor.L.diagonal() ** 2 < 1e-13 * design.factor.diagonal).any():
+        return None  # these cases do not settle every coefficient
     return b if mad_scale(np.abs(y - design.X.times(b)), design.weights) <= 100 * zero else None

@@ -81,20 +81,12 @@ def _forces(points: Array, counts: Array, x: Array, curvature: bool = False) -> 
         weights[rows] = counts[rows] * (lengths > 0) / np.maximum(lengths, TINY)
         pull += weights[rows] @ offsets
         if along is not None:
-            along += kernels.gram(
-                offsets * (np.sqrt(weights[rows]) / np.maximum(lengths, TINY))[:, None]
-            )
+            factors = np.sqrt(weights[rows]) / np.maximum(lengths, TINY)
+            along += kernels.gram(offsets * factors[:, None])
     heaviest = int(weights.argmax())
-    held = float(counts[distances == 0].sum())
-    return _Forces(
-        inner(counts, distances),
-        pull,
-        held,
-        float(weights.sum()),
-        heaviest,
-        float(weights[heaviest]),
-        along,
-    )
+    cost, hold = inner(counts, distances), float(counts[distances == 0].sum())
+    total, most = float(weights.sum()), float(weights[heaviest])
+    return _Forces(cost, pull, hold, total, heaviest, most, along)
 
 
 def _weiszfeld(points: Array, counts: Array, x: Array, tol: float) -> States:
@@ -108,7 +100,7 @@ def _weiszfeld(points: Array, counts: Array, x: Array, tol: float) -> States:
         if here.heaviest != tried and (iteration > 5 or here.its_weight > 0.05 * here.total_weight):
             tried, point = here.heaviest, points[here.heaviest].copy()
             there = _forces(points, counts, point)
-            if there.cost <= here.cost or norm(there.pull) <= there.hold + allowed:
+            if there.cost < here.cost * (1 - 1e-12) or norm(there.pull) <= there.hold + allowed:
                 x, here = point, there
                 continue
         if surplus <= allowed + 4 * ROUNDING * norm(x) * here.total_weight:
@@ -119,9 +111,8 @@ def _weiszfeld(points: Array, counts: Array, x: Array, tol: float) -> States:
         slow = iteration > 12 and x.size <= 500
         candidates = [mean]
         if here.along is not None and not here.hold:  # Newton's step, for when the means crawl
-            step = kernels.damped_cholesky(-here.along, here.total_weight * (1 + 1e-6)).solve(
-                here.pull
-            )
+            hessian = kernels.damped_cholesky(-here.along, here.total_weight * (1 + 1e-6))
+            step = hessian.solve(here.pull)
             candidates = [x + step / 4**j for j in range(10)] + candidates
         for x in candidates:
             there = _forces(points, counts, x, slow)

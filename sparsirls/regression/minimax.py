@@ -3,6 +3,7 @@
 import numpy as np
 import scipy.linalg
 
+from sparsirls.core import checks
 from sparsirls.core.arrays import ROUNDING, TINY, Array, largest
 from sparsirls.core.driver import State, States
 from sparsirls.core.result import Status
@@ -18,7 +19,11 @@ def fit_minimax(X: Tall, y: Array, weights: Array, tol: float) -> States:
 
     The dual is basis pursuit: the least ``||z||_1`` with ``X^T z = 0`` and ``r^T z = 1``.
     """
-    k, b = X.shape[1], least_squares(X, y, weights)
+    k = X.shape[1]
+    batch = min(20 * k + 100, int(np.count_nonzero(weights)))
+    what = f"The minimax fit, on dense blocks of {batch} x {k},"
+    checks.affordable(what, 32 * batch * k, "try a large finite p, which keeps X sparse")
+    b = least_squares(X, y, weights)
     rows, bound = np.arange(0), 0.0
     while True:
         residuals = (y - X.times(b)) * (weights > 0)
@@ -27,14 +32,15 @@ def fit_minimax(X: Tall, y: Array, weights: Array, tol: float) -> States:
         if state.gap <= 10 * tol or worst - bound <= 100 * ROUNDING * np.abs(y).max():
             yield optimal(state)
         yield state
-        joining = largest(np.abs(residuals), min(20 * k + 100, int(np.count_nonzero(weights))))
+        joining = largest(np.abs(residuals), batch)
         rows = np.union1d(rows, joining[weights[joining] > 0])
-        A = np.vstack([X.rows(rows).toarray().T, residuals[rows]])
+        A = np.vstack([X.rows(rows).toarray().T, residuals[rows] / worst])
         setup = arguments.check(A, np.arange(k + 1) == k, tol=tol)
         proof = runner.solve(setup, solve_equations, runner.Noise(), max_iter=None, callback=None)
         if proof.status is Status.INFEASIBLE:  # these rows can be fitted exactly
-            b = b + scipy.linalg.lstsq(A[:k].T, A[k])[0]
+            b = b + scipy.linalg.lstsq(A[:k].T, residuals[rows])[0]
         elif proof.certified and proof.dual is not None:
-            b, bound = b - proof.dual[:k] / proof.dual[k], 1 / np.abs(proof.x).sum()
+            b = b - worst * proof.dual[:k] / proof.dual[k]
+            bound = worst / np.abs(proof.x).sum()
         else:
             return

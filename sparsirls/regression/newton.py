@@ -27,6 +27,7 @@ class Terms(NamedTuple):
 
 
 Loss = Callable[[Array], Terms]
+Divergence = Callable[[Array, Array], str | None]  # given a step and its image
 
 
 def least_squares(X: Tall, y: Array, weights: Array) -> Array:
@@ -51,37 +52,61 @@ def newton(
     loss: Loss,
     b: Array,
     tol: float,
-    diverges: Callable[[Array, Array], str | None] = lambda step, image: None,
+    diverges: Divergence | None = None,
 ) -> States:
     """Yield the iterates from b. ``diverges`` may name why a step could go on for ever."""
     fitted = stepper.X.times(b).copy()
     terms, reuse = loss(fitted), False
     while True:
-        step, gain = stepper.solve(terms.pull, terms.weights, reuse=reuse)
-        state = State(b, 0.0, terms.value, METHOD)
+        value, pull, weights = terms
+        step, gain = stepper.solve(pull, weights, reuse=reuse)
+        state = State(b, 0.0, value, METHOD)
         image = stepper.X.times(step)
-        if reason := diverges(step, image):
+        if diverges and (reason := diverges(step, image)):
             yield state.ending(Status.UNBOUNDED, reason)
         # The last step is taken too, so it is what remains after it that must be within tol.
         allowed = max(tol, min(100 * tol, 1e-6)) if reuse else tol
-        if not stepper.sampling and is_stationary(gain, terms.pull, terms.weights, fitted, allowed):
-            last = stepper.X.remember(b + step, fitted + image)
-            yield state._replace(x=last).ending(Status.CONVERGED, "The gradient vanishes.")
+        flat = not stepper.sampling and is_stationary(gain, pull, weights, fitted, allowed)
+        if flat and not (diverges and _is_leaving(weights, image, gain)):
+            # Where the loss has no curvature, rounding alone can ask for a long step.
+            long = inner(image, image) * weights.mean() > 1e4 * gain
+            if not long or _line_search(loss, fitted, image, terms, gain)[0] >= 1:
+                state = state._replace(x=stepper.X.remember(b + step, fitted + image))
+            yield state.ending(Status.CONVERGED, "The gradient vanishes.")
         yield state
         if stepper.sampling:
-            length = stepper.best_length(image, gain, terms.weights)
+            length = stepper.best_length(image, gain, weights)
+            if not stepper.sampling:  # the sample proved a poor likeness, and so is its step
+                reuse = False
+                continue
             step, image, gain = length * step, length * image, length * gain
         # Near the end the weights have settled, so one full Gram matrix serves to the last.
-        size = math.sqrt(gain * terms.weights.sum()) / (np.abs(terms.pull).sum() + TINY)
+        size = math.sqrt(gain * weights.sum()) / (np.abs(pull).sum() + TINY)
         reuse = stepper.X.sample is not None and size < (0.1 if stepper.sampling else 1e-3)
         if stepper.sampling and size < 1e-2:
             stepper.sampling = reuse = False
         length, trial = _line_search(loss, fitted, image, terms, gain)
-        if length * norm(step) <= ROUNDING * norm(b):
+        if reuse and diverges and not stepper.sampling:  # one far case can make the matrix stale
+            reuse = length * max(image.max(), -image.min()) < 0.1
+        if length * norm(image) <= ROUNDING * norm(fitted):
             message = "No step lowers the loss; the optimum may lie on a boundary."
             yield state.ending(Status.STALLED, message)
         fitted += image if length == 1 else length * image
         b, terms = b + length * step, trial
+
+
+def _is_leaving(weights: Array, image: Array, gain: float) -> bool:
+    """Say whether the gain is small only because of cases on their way out along a flat tail.
+
+    One far out in X can hold every coefficient back until its curvature has died away.
+    """
+    moving = np.abs(image) > 0.01
+    return inner(weights[moving], image[moving] ** 2) > 0.5 * gain + 1e-22 * weights.sum()
+
+
+def _noise(here: Terms, fitted: Array) -> float:
+    """Return how much rounding, in the sum and in the fitted values, can change the loss."""
+    return 1e-13 * abs(here.value) + 4 * ROUNDING * inner(np.abs(here.pull), np.abs(fitted)) + TINY
 
 
 def _line_search(
@@ -93,7 +118,8 @@ def _line_search(
         with np.errstate(all="ignore"):
             trial = loss(fitted + image if length == 1 else fitted + length * image)
             slope = inner(trial.pull, image) / (gain + TINY)  # 1 at the start, 0 at the minimum
-        if trial.value <= here.value + 1e-13 * abs(here.value) + TINY and slope > -0.4:
+        rise = trial.value - here.value
+        if slope > -0.4 and (rise <= 0 or rise <= _noise(here, fitted)):
             best, low = (length, trial), length
             if slope < 0.6:
                 break

@@ -66,21 +66,15 @@ def lp(
         run = drive(fit_power(design.X, y, design.weights, p, tol, delta), max_iter)
         residuals = y - design.X.times(run.last.x)
         sizes, counts = np.abs(residuals), design.weights
-        with np.errstate(over="ignore"):
-            objective = (
-                sizes[counts > 0].max()
-                if p == math.inf
-                else inner(counts, ClippedPower(p, delta).value(sizes) if delta else sizes**p)
-            )
-        variance = (
-            _quantile_variance(design, residuals, 0.5)
-            if p == 1
-            else _power_variance(design, sizes, p)
-        )
+        objective = _objective(sizes, counts, p, delta)
+        if p == 1:
+            variance = _quantile_variance(design, residuals, 0.5)
+        else:
+            variance = _power_variance(design, sizes, p)
         covariance = variance * design.inverse_gram() if math.isfinite(variance) else None
         final_weights = ClippedPower(p, delta).weights(sizes) if delta else None
         fit = linear_fit(
-            f"l{p:g} fit", design, run, y, covariance, final_weights, objective=float(objective)
+            f"l{p:g} fit", design, run, y, covariance, final_weights, objective=objective
         )
     return announced(_refined(fit, design, y) if p == 2 else fit)
 
@@ -110,19 +104,14 @@ def quantile(
         y = per_case("y", y, design.weights.size)
         run = drive(fit_quantile(Quantile(design.X, y, design.weights, q), tol), max_iter)
         variance = _quantile_variance(design, y - design.X.times(run.last.x), q)
-        fit = linear_fit(
-            f"quantile {q:g}",
-            design,
-            run,
-            y,
-            variance * design.inverse_gram(),
-            objective=run.last.objective,
-        )
+        covariance, name = variance * design.inverse_gram(), f"quantile {q:g}"
+        fit = linear_fit(name, design, run, y, covariance, objective=run.last.objective)
     return announced(fit)
 
 
 def fit_power(X: Tall, y: Array, counts: Array, p: float, tol: float, delta: float = 0.0) -> States:
     """Choose the iteration for p."""
+    y = y if counts.min() > 0 else y * (counts > 0)  # tolerances are taken from the largest y
     if p == math.inf:
         return fit_minimax(X, y, counts, tol)
     if p == 1 and not delta:
@@ -138,9 +127,8 @@ def _smooth(X: Tall, y: Array, counts: Array, p: float, tol: float, delta: float
         sizes = np.abs(y - X.times(b)) * used
         unit, floor = float(sizes.max()), 1e-13 * float(np.abs(y).max())
         if p == 2 or unit <= floor:
-            yield State(b, 0.0, inner(counts, sizes**2), "least squares").ending(
-                Status.CONVERGED, "Solved directly."
-            )
+            state = State(b, 0.0, inner(counts, sizes**2), "least squares")
+            yield state.ending(Status.CONVERGED, "Solved directly.")
         stage_p = min(2 * stage_p, p)
         last_eps = delta or (1e-9 * weighted_quantile(sizes, counts) + floor if p < 2 else 0.0)
         eps = max(min(eps, unit) / 10, last_eps) if p < 2 else 0.0
@@ -182,9 +170,16 @@ def _concave(X: Tall, y: Array, counts: Array, p: float, tol: float) -> States:
         slopes = counts * (1 + sizes / eps) ** (p - 1)
     if ends:
         best = min(ends, key=lambda state: state.objective)
-        yield best.ending(
-            Status.CONVERGED, "The fit passes exactly through some cases: a local minimum."
-        )
+        message = "The fit passes exactly through some cases: a local minimum."
+        yield best.ending(Status.CONVERGED, message)
+
+
+def _objective(sizes: Array, counts: Array, p: float, delta: float) -> float:
+    sizes = sizes if counts.min() > 0 else sizes * (counts > 0)
+    if p == math.inf:
+        return float(sizes.max())
+    with np.errstate(over="ignore"):
+        return inner(counts, ClippedPower(p, delta).value(sizes) if delta else sizes**p)
 
 
 def _quantile_variance(design: Design, residuals: Array, q: float) -> float:
@@ -193,10 +188,9 @@ def _quantile_variance(design: Design, residuals: Array, q: float) -> float:
     z = normal.inv_cdf(q)
     half = (1.96**2 * 1.5 * normal.pdf(z) ** 2 / (2 * z * z + 1) / design.size) ** (1 / 3)
     low, high = max(q - half, q / 100), min(q + half, 1 - (1 - q) / 100)
-    rise = weighted_quantile(residuals, design.weights, high) - weighted_quantile(
-        residuals, design.weights, low
-    )
-    return q * (1 - q) * (rise / (high - low)) ** 2 if design.size > design.X.shape[1] else math.nan
+    bottom, top = (weighted_quantile(residuals, design.weights, level) for level in (low, high))
+    sparsity = (top - bottom) / (high - low)
+    return q * (1 - q) * sparsity**2 if design.size > design.X.shape[1] else math.nan
 
 
 def _power_variance(design: Design, sizes: Array, p: float) -> float:

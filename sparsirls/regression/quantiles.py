@@ -50,6 +50,27 @@ class Quantile(NamedTuple):
 
 
 def fit_quantile(problem: Quantile, tol: float) -> States:
+    """Yield the iterates, with wild responses drawn in.
+
+    Only the side that such a case lies on matters, and its size would swamp the gap.
+    """
+    X, y, weights, _ = problem
+    some = y[:: y.size // 500 + 1]
+    centre = np.sort(some)[some.size // 2]
+    distances = np.sort(np.abs(some[some != centre] - centre))
+    limit = y.size * distances[distances.size // 2] if distances.size else math.inf
+    while max(y.max() - centre, centre - y.min()) > 100 * limit:
+        tamed = np.clip(y, centre - limit, centre + limit)
+        last = yield from as_subtask(_on_near_rows(problem._replace(y=tamed), tol))
+        wild = np.flatnonzero((tamed != y) & (weights > 0))
+        if (np.abs(X.times(last.x)[wild] - centre) < 0.9 * limit).all():
+            yield last._replace(objective=problem.cost(problem.residuals(last.x)))
+            return
+        limit *= 100
+    yield from _on_near_rows(problem, tol)
+
+
+def _on_near_rows(problem: Quantile, tol: float) -> States:
     """Yield the iterates. On a large X only the rows near the fit take part."""
     X, y, weights, q = problem
     if X.sample is None:
@@ -57,7 +78,7 @@ def fit_quantile(problem: Quantile, tol: float) -> States:
         return
     index, sample = X.sample
     trial = Quantile(sample, y[index], weights[index] + 1e-9 * weights.max(), q)
-    b = (yield from as_subtask(fit_quantile(trial, _ROUGH))).x
+    b = (yield from as_subtask(_on_near_rows(trial, _ROUGH))).x
     residuals = problem.residuals(b)
     above, near = residuals > 0, np.zeros(y.size, bool)
     # The sample's fit is off by about this share of the residuals' spread.
@@ -146,14 +167,15 @@ def _through(problem: Quantile, rows: Array, b: Array, residuals: Array, z: Arra
     # Off the fit the dual is at its bound. On it, the dual makes up the balance.
     dual = weights * (q - (residuals <= 0))
     dual[rows] = 0
-    imbalance = norm(X.transposed_times(dual))
+    # Each column is judged in its own units.
+    sizes = np.abs(X.transposed_times(dual)) + np.sqrt(factor.diagonal) * norm(z[rows])
     dual[rows] = z[rows]
     for _ in range(2):
         b = b + factor.solve(part.transposed_times(y[rows] - part.times(b)))
         dual[rows] -= part.times(factor.solve(X.transposed_times(dual)))
     residuals = problem.residuals(b)
     cost, bound = problem.cost(residuals), inner(z, residuals)
-    if norm(X.transposed_times(dual)) <= 1e-10 * imbalance:
+    if (np.abs(X.transposed_times(dual)) <= 1e-10 * sizes).all():
         shares = dual / weights
         excess = max(shares.max() / q, shares.min() / (q - 1), 1.0)
         bound = max(bound, inner(dual, residuals) / excess)

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy import optimize, stats
 
 from sparsirls import ConvergenceWarning, Status
 from sparsirls.regression import glm
@@ -104,3 +105,67 @@ def test_a_steep_but_finite_fit_is_not_separation():
 def test_bad_responses_are_named(y, options, words):
     with pytest.raises(ValueError, match=words):
         glm([1, 2, 3], y, **options)
+
+
+def best_coefficients(loss, k):
+    options = {"xatol": 1e-9, "fatol": 1e-12}
+    return optimize.minimize(loss, np.full(k, 0.1), method="Nelder-Mead", options=options)
+
+
+@pytest.mark.parametrize(
+    ("link", "latent", "far"),
+    [
+        ("logit", stats.logistic, 60),
+        ("probit", stats.norm, 15),
+        ("probit", stats.norm, 50),
+        ("cloglog", stats.gumbel_l, 8),
+    ],
+)
+def test_a_wrong_label_deep_in_the_tail_keeps_its_pull(link, latent, far):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal(5000)
+    y = rng.random(5000) < latent.cdf(x)
+    x[0], y[0] = far, False
+    best = best_coefficients(
+        lambda b: -np.where(y, latent.logcdf(b * x), latent.logsf(b * x)).sum(), 1
+    )
+    fit = glm(x, y, link=link)
+    assert fit.coef == pytest.approx(best.x, rel=1e-6)
+    assert fit.loglik == pytest.approx(-best.fun)
+
+
+def test_a_gamma_model_that_fits_badly_converges():
+    rng = np.random.default_rng(3)
+    x = rng.standard_cauchy(200)
+    y = rng.gamma(2, np.exp(x.clip(-4, 4)))
+    best = best_coefficients(lambda b: (y * np.exp(-b[0] * x - b[1]) + b[0] * x + b[1]).sum(), 2)
+    fit = glm(x, y, "gamma", "log", intercept=True)
+    assert [*fit.coef, fit.intercept] == pytest.approx(best.x, rel=1e-6)
+
+
+@pytest.mark.parametrize("n", [100, 60_000])
+def test_one_case_far_out_on_its_own_side_changes_nothing(n):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n, 3))
+    y = rng.random(n) < stats.logistic.cdf(X[:, 0])
+    X[0, 0], y[0] = 999_999_999, True
+    peer = sm.Logit(y[1:], sm.add_constant(X[1:])).fit(disp=0)
+    assert glm(X, y, intercept=True).coef == pytest.approx(peer.params[1:], abs=1e-6)
+
+
+def test_columns_too_rare_for_a_sample_of_the_rows():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((60_000, 4))
+    X[:, 2:] = 0
+    X[[5, 900, 31_000], 2] = X[[77, 4000, 52_000], 3] = 1
+    y = rng.poisson(np.exp(1 + X @ [0.5, -0.5, 0.3, 0.2]))
+    peer = sm.GLM(y, sm.add_constant(X), sm.families.Poisson()).fit()
+    assert glm(X, y, "poisson", intercept=True).coef == pytest.approx(peer.params[1:], abs=1e-6)
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+def test_weighted_labels_that_are_all_one(link):
+    for seed in range(20):  # their mean can round to either side of 1
+        weights = np.random.default_rng(seed).random(11)
+        with pytest.warns(ConvergenceWarning, match="Separation"):
+            glm(np.arange(11), np.ones(11), link=link, weights=weights, intercept=True)

@@ -1,5 +1,6 @@
 import re
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -138,14 +139,15 @@ def test_smooth_powers_cannot_be_improved(seed, p):
     assert size(found) <= optimize.minimize(size, found + 0.1, tol=1e-10).fun * (1 + 1e-9)
 
 
-def test_minimax_matches_the_linear_programme():
+@pytest.mark.parametrize("unit", [1, 1e-13, 1e-20, 1e20])
+def test_minimax_matches_the_linear_programme(unit):
     X, y = line(3000)
     M = np.column_stack([X, np.ones(3000)])
     bounds = np.column_stack([np.vstack([M, -M]), -np.ones(6000)])
     best = optimize.linprog([0, 0, 0, 0, 1], bounds, np.append(y, -y), bounds=(None, None))
-    fit = lp(X, y, np.inf, intercept=True)
+    fit = lp(X, y * unit, np.inf, intercept=True)
     assert fit.certified
-    assert everything(fit) == pytest.approx(best.x[:4])
+    assert everything(fit) / unit == pytest.approx(best.x[:4])
 
 
 def test_p_below_one_is_no_worse_than_l1():
@@ -292,3 +294,57 @@ def test_data_frames_keep_their_names():
         lp(frame.assign(site="a"), y)
     with pytest.raises(ValueError, match=r"NaN.*dose"):
         lp(frame.assign(dose=np.nan), y)
+
+
+def test_a_column_after_a_repeat_is_kept():
+    X, y = np.eye(5)[:, [0, 0, 1]], np.arange(1.0, 6)
+    with pytest.warns(UserWarning, match="left out: x1$"):
+        assert lp(X, y, 2).coef == pytest.approx([1, 0, 2])
+
+
+@pytest.mark.parametrize("fit", [lp, FITS["quantile"], robust])
+@pytest.mark.parametrize("wild", [1e10, 1e20])
+def test_a_fill_value_counts_like_any_large_response(fit, wild):
+    X, y = line()
+    y[3] = 1000
+    mild = fit(X, y, intercept=True)
+    y[3] = wild
+    assert everything(fit(X, y, intercept=True)) == pytest.approx(everything(mild))
+
+
+def test_a_huge_response_that_the_fit_must_follow():
+    X, y = line()
+    X[0], y[0] = [1e9, 0, 0], 1.1e9
+    assert lp(X, y, intercept=True).coef[0] == pytest.approx(1.1)
+
+
+@every_fit
+def test_a_case_without_weight_may_hold_anything(fit):
+    X, y = line()
+    X[0], y[0] = -9999, 1e20
+    masked = fit(X, y, weights=np.arange(80) > 0, intercept=True)
+    assert everything(masked) == pytest.approx(everything(fit(X[1:], y[1:], intercept=True)))
+
+
+def test_a_scale_that_creeps_to_zero_gets_there():
+    # Each step multiplies the scale by 1.345 / 0.6745 / 2 = 0.997.
+    fit = robust([1, 1, 1], [4, 4, 9])
+    assert fit.coef == pytest.approx([4], abs=1e-9)
+
+
+def test_cases_fitted_exactly_stay_so_where_the_loss_is_flat():
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        pairs = np.eye(6)[[0, 0, 1, 1, 2, 3, 4, 5]]  # the best fit to a pair is its mean
+        y = 1e3 + rng.standard_normal(8)
+        fit = lp(pairs @ rng.standard_normal((6, 6)), y, 3)
+        assert fit.residuals[4:] == pytest.approx(0, abs=1e-4)
+
+
+def test_requests_beyond_memory_are_refused(monkeypatch):
+    with pytest.raises(ValueError, match=r"1000000 columns.*recover"):
+        lp(sparse.eye_array(10**6), np.ones(10**6))
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=2**28))
+    groups = sparse.vstack([sparse.eye_array(800)] * 25)
+    with pytest.raises(MemoryError, match=r"16100 x 800.*GB.*finite p"):
+        lp(groups, np.arange(20_000), np.inf)

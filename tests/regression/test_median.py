@@ -44,3 +44,11 @@ def test_no_point_is_better(seed, n, d, flatness, weighted):
     rivals = [optimize.minimize(cost, result.x, method="Nelder-Mead").x, *points]
     assert cost(result.x) <= min(map(cost, rivals)) * (1 + 1e-9)
     assert result.objective == pytest.approx(cost(result.x))
+
+
+def test_a_point_so_far_that_it_swamps_the_sum_still_pulls_like_any_other():
+    points = np.random.default_rng(0).standard_normal((100, 3))
+    points[0, 0] = 1e20
+    offsets = points - geometric_median(points).x
+    directions = offsets / np.linalg.norm(offsets, axis=1, keepdims=True)
+    assert directions.sum(axis=0) == pytest.approx(0, abs=1e-6)
