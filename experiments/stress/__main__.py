@@ -10,7 +10,7 @@ from collections import Counter
 import click
 from joblib import Parallel, delayed
 
-SUITES = ["convex", "large", "concave"]
+SUITES = ["convex", "large", "concave", "regression"]
 
 
 @click.command()
