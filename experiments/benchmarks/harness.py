@@ -2,7 +2,7 @@
 
 We run at our defaults. Each peer runs in every configuration given, on one thread and on all,
 and is credited with its fastest run that reaches the accuracy. A run is cut off once it cannot
-be the fastest, and where no peer finishes in time the ratio is reported as a lower bound.
+be the fastest, and where no peer gets there, the time by which none had gives a lower bound.
 """
 
 import math
@@ -36,7 +36,7 @@ class Case:
 
 
 class Timing(NamedTuple):
-    """Seconds for one case. If no peer finished, ``theirs`` is the time that they were given."""
+    """Seconds for one case. With no peer, ``theirs`` is a time by which none was accurate."""
 
     case: str
     ours: float
@@ -119,14 +119,15 @@ def _report(pipe: Connection, solve: Solve, threads: int, accurate: Callable[[An
         answer = solve()
         first = time.perf_counter() - start
         pipe.send(None)
-        if not accurate(answer):
-            pipe.send(math.nan)
-        else:
-            pipe.send(first if first > 2 else min(first, best_time(solve, 0.05)[0]))
+        if (right := accurate(answer)) and first < 2:
+            first = min(first, best_time(solve, 0.05)[0])
+        pipe.send((first, right))
 
 
-def _time_peer(solve: Solve, threads: int, accurate: Callable[[Any], bool], limit: float) -> float:
-    """Return seconds, NaN for an inaccurate answer or a crash, or infinity if out of time."""
+def _time_peer(
+    solve: Solve, threads: int, accurate: Callable[[Any], bool], limit: float
+) -> tuple[float, bool]:
+    """Return the seconds spent, and whether they gave an accurate answer."""
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
     child = context.Process(target=_report, args=(sender, solve, threads, accurate))
@@ -135,11 +136,9 @@ def _time_peer(solve: Solve, threads: int, accurate: Callable[[Any], bool], limi
     try:
         receiver.recv()
         if not receiver.poll(limit):
-            return math.inf
+            return limit, False
         receiver.recv()
-        return float(receiver.recv())
-    except EOFError:
-        return math.nan
+        return receiver.recv()
     finally:
         child.kill()
         child.join()
@@ -150,18 +149,20 @@ def race(case: Case) -> Timing:
     ours, answer = best_time(case.ours)
     if not case.accurate(answer):
         raise SystemExit(f"{case.name}: our answer misses the accuracy")
-    winner, fastest = None, max(1.0, min(PATIENCE * ours, 12.0))
+    winner, fastest, limit = None, math.inf, max(1.0, min(PATIENCE * ours, 12.0))
+    in_vain = dict.fromkeys(filter(case.peers.get, case.peers), 0.0)
     for peer, configurations in case.peers.items():
         for solve in configurations:
             for threads in sorted({1, os.cpu_count() or 1}, reverse=True):
-                # The slack allows for a first call that is slower than later ones.
-                limit = 1.2 * fastest + 0.15 if winner else fastest
-                seconds = _time_peer(solve, threads, case.accurate, limit)
-                if math.isnan(seconds):
-                    break
-                if seconds < (fastest if winner else math.inf):
-                    winner, fastest = peer, seconds
-    return Timing(case.name, ours, winner, fastest)
+                seconds, right = _time_peer(solve, threads, case.accurate, limit)
+                if right and seconds < fastest:
+                    # The slack allows for a first call that is slower than later ones.
+                    winner, fastest, limit = peer, seconds, 1.2 * seconds + 0.15
+                if not right:
+                    in_vain[peer] = max(in_vain[peer], seconds)
+                    if seconds < limit:  # other threads would give the same answer
+                        break
+    return Timing(case.name, ours, winner, fastest if winner else min(in_vain.values()))
 
 
 def _milliseconds(seconds: float) -> str:

@@ -115,9 +115,9 @@ def square_roots(A: Array, y: Array, lam: float) -> Case:
 
 def reweighted_spgl1(A: Array, y: Array, sigma: float) -> Array:
     """Take four steps of reweighted l1 towards p = 0.5."""
-    x, factors = np.zeros(A.shape[1]), np.ones(A.shape[1])
+    factors = np.ones(A.shape[1])
     for _ in range(4):
-        x = factors * spgl1.spg_bpdn(A * factors, y, sigma, x0=x / factors)[0]
+        x = factors * spgl1.spg_bpdn(A * factors, y, sigma)[0]
         factors = np.sqrt(abs(x) / abs(x).max() + 0.01)
     return x
 
@@ -156,10 +156,17 @@ def path(A: Array, y: Array) -> Case:
 
 
 def many(A: Array, count: int, rng: np.random.Generator) -> Case:
-    """Race through independent right-hand sides."""
+    """Race through independent right-hand sides. LARS may miss one in a hundred."""
     X = [ensembles.sparse_signal(A.shape[1], len(A) // 5, rng=rng) for _ in range(count)]
     Y, columns = A @ np.transpose(X), np.asfortranarray(A)
-    return exact(A, Y, {"LARS": [lambda: np.array([peers.lars(columns, y) for y in Y.T]).T]})
+    rivals = {"LARS": [lambda: np.array([peers.lars(columns, y) for y in Y.T]).T]}
+    proven = recover(A, Y).x
+
+    def accurate(found: Array) -> bool:
+        errors = np.linalg.norm(found - proven, axis=0) / np.linalg.norm(proven, axis=0)
+        return bool(np.mean(errors <= 1e-5) >= 0.99)
+
+    return Case(_size(A), lambda: recover(A, Y).x, rivals, accurate)
 
 
 def cases(quick: bool, rng: np.random.Generator) -> Cases:
