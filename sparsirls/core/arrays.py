@@ -29,6 +29,16 @@ def norm(a: Array) -> float:
     return math.sqrt(inner(a, a))
 
 
+def greatest(values: Array) -> float:
+    """Return the greatest value, or NaN. On a short array ``max`` takes three times as long."""
+    return float(values.item(values.argmax()))
+
+
+def least(values: Array) -> float:
+    """Return the least value, as `greatest` does the greatest."""
+    return float(values.item(values.argmin()))
+
+
 def largest(values: Array, count: int) -> Array:
     """Return the indices of the ``count`` largest values, in increasing order of index."""
     if count >= values.size:

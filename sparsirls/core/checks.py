@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Collection
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from sparsirls.core.arrays import ROUNDING, Array
 
 def numeric(name: str, value: Any) -> Array:
     """Return ``value`` as a non-empty array of numbers, in its own dtype."""
-    if np.ma.isMaskedArray(value) and np.ma.is_masked(value):
+    if hasattr(value, "mask") and np.ma.isMaskedArray(value) and np.ma.is_masked(value):
         raise ValueError(f"{name} has masked entries; remove or fill them first")
     try:
         array = np.asarray(value)
@@ -34,7 +35,7 @@ def in_double(array: Array) -> Array:
 
 def require_finite(name: str, array: Array) -> None:
     """Refuse NaN and infinity, saying where the first one is."""
-    if not np.isfinite(array).all():
+    if np.count_nonzero(np.isfinite(array)) < array.size:
         where = ", ".join(str(i) for i in np.argwhere(~np.isfinite(array))[0])
         raise ValueError(f"{name} has NaN or infinity at [{where}]; remove or replace it")
 
@@ -46,6 +47,7 @@ def finite_array(name: str, value: Any) -> Array:
     return in_double(array)
 
 
+@cache
 def precision(*dtypes: Any) -> float:
     """Return the rounding unit of the coarsest floating-point type given."""
     return max([ROUNDING, *(float(np.finfo(t).eps) for t in dtypes if np.dtype(t).kind in "fc")])
@@ -57,7 +59,7 @@ def number(
     """Return a finite real number between the bounds; ``strict`` excludes them."""
     if isinstance(value, np.ndarray) and value.size == 1:
         value = value.item()
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+    if isinstance(value, bool) or not isinstance(value, (float, numbers.Real)):
         raise TypeError(f"{name} must be a real number, not {value!r}")
     result = float(value)
     inside = low < result < high if strict else low <= result <= high
@@ -70,7 +72,7 @@ def number(
 
 def count(name: str, value: Any, low: int = 1, high: float = math.inf) -> int:
     """Return a whole number between the bounds."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+    if isinstance(value, bool) or not isinstance(value, (int, numbers.Integral)):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
     if not low <= int(value) <= high:
         bounds = f"at least {low}" if high == math.inf else f"between {low} and {high}"
@@ -115,7 +117,7 @@ def mask(value: Any) -> Array:
 def flags(**values: Any) -> None:
     """Refuse anything but True or False."""
     for name, value in values.items():
-        if not isinstance(value, bool | np.bool_):
+        if not isinstance(value, (bool, np.bool_)):
             raise TypeError(f"{name} must be True or False, not {value!r}")
 
 

@@ -1,10 +1,11 @@
 """How the entries of x combine into the magnitudes that a penalty sees."""
 
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
 from sparsirls.core.arrays import TINY, Array
+from sparsirls.core.caching import cached
 
 
 class Groups:
@@ -13,7 +14,7 @@ class Groups:
     def __init__(self, count: int) -> None:
         self.count = count
 
-    @cached_property
+    @cached
     def sizes(self) -> Array:
         """The number of rows in each group."""
         return np.ones(self.count) if self.count < 8192 else np.broadcast_to(1.0, self.count)
@@ -64,11 +65,11 @@ class LabelledGroups(Groups):
         super().__init__(count)
         self.labels = labels
 
-    @cached_property
+    @cached
     def sizes(self) -> Array:
         return np.bincount(self.labels, minlength=self.count)
 
-    @cached_property
+    @cached
     def _rows_by_group(self) -> Array:
         return np.argsort(self.labels, kind="stable")
 

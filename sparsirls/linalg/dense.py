@@ -1,14 +1,15 @@
 """A matrix held as an array."""
 
-from functools import cached_property
+import math
 
 import numpy as np
 import scipy.linalg
 
 from sparsirls.core import checks
-from sparsirls.core.arrays import Array
+from sparsirls.core.arrays import Array, greatest
+from sparsirls.core.caching import cached
 from sparsirls.linalg import kernels
-from sparsirls.linalg.matrix import ARRAY_LIMIT, Columns, Matrix, Tally
+from sparsirls.linalg.matrix import ARRAY_LIMIT, Columns, Matrix, Tally, are_even
 
 _RECOMPUTE = 400_000  # flops below which a fresh Gram matrix is cheaper than an update
 
@@ -31,6 +32,9 @@ class Dense(Matrix):
         return self._array
 
     def _forward(self, x: Array) -> Array:
+        if self._array.size > 10**6 and x.ndim == 1 and 20 * np.count_nonzero(x) < x.size:
+            support = x.nonzero()[0]
+            return kernels.product(self._array[:, support], x[support])
         return kernels.product(self._array, x)
 
     def _adjoint(self, r: Array) -> Array:
@@ -38,14 +42,14 @@ class Dense(Matrix):
 
     def _squared_column_norms(self) -> Array:
         squares = _sums_of_squares("ij,ij->j", self.array)
-        if not np.isfinite(squares.sum()):  # this spares a separate pass over A
+        if not greatest(squares) < math.inf:  # this spares a separate pass over A
             checks.require_finite("A", self.array)
         return squares
 
     def _row_sizes(self) -> Array:
         # A few columns are enough to see that all is in order.
         sample = np.sqrt(_sums_of_squares("ij,ij->i", self._array[:, :64]))
-        if 1e-20 < sample.max() < min(10 * sample.min(), 1e20):
+        if are_even(sample):
             return sample
         sizes = np.abs(self._array).max(axis=1)
         if not np.isfinite(sizes).all():
@@ -83,7 +87,7 @@ class DenseColumns(Columns):
         self.index = index
         self.block = block
 
-    @cached_property
+    @cached
     def gram(self) -> Array:
         """The lower triangle of ``B^H B``."""
         return kernels.gram(self.block)
@@ -97,7 +101,7 @@ class DenseColumns(Columns):
     def normal(self, g: Array) -> Array:
         return kernels.symmetric_product(self.gram, g)
 
-    def revised(self, kept: Array, added: Array) -> Columns:
+    def revised(self, kept: Array, added: Array) -> "DenseColumns":
         index = np.concatenate([self.index[kept], added])
         m, old, size = len(self.block), kept.size, index.size
         if m * size * size < _RECOMPUTE or "gram" not in vars(self):
@@ -108,7 +112,7 @@ class DenseColumns(Columns):
         result = DenseColumns(self.source, index, block)
         result.gram = gram = np.zeros((size, size), block.dtype, order="F")
         whole = old == self.index.size
-        gram[:old, :old] = self.gram if whole else self.gram.T.take(kept, 0).take(kept, 1).T
+        gram[:old, :old] = self.gram if whole else kernels.principal_part(self.gram, kept)
         if old and added.size:
             gram[old:, :old] = kernels.adjoint_product(block[:, old:], block[:, :old])
         gram[old:, old:] = kernels.gram(block[:, old:])
@@ -118,7 +122,7 @@ class DenseColumns(Columns):
     def _is_wide(self) -> bool:
         return self.block.shape[1] > self.block.shape[0]
 
-    @cached_property
+    @cached
     def _factor(self) -> kernels.Cholesky:
         """The factor of ``B^H B``, or of ``B B^H`` if that is smaller."""
         if self._is_wide:
@@ -132,7 +136,7 @@ class DenseColumns(Columns):
         lengths[lengths == 0] = 1
         return self.block / lengths, lengths
 
-    @cached_property
+    @cached
     def _pseudoinverse(self) -> Array | None:
         """``B^+``, for columns so nearly dependent that their Gram matrix will not do."""
         if self._factor.least_pivot > 1e-9:

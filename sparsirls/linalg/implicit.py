@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from sparsirls import operators
 from sparsirls.core import checks
 from sparsirls.core.arrays import Array, inner, norm, single
+from sparsirls.core.caching import cached
 from sparsirls.linalg.matrix import Columns, Matrix
 from sparsirls.operators import Operator
 
@@ -24,7 +24,7 @@ class Implicit(Matrix):
         self.operator = operator
         self._rng = np.random.default_rng(0)  # fixed, so that results repeat
 
-    @cached_property
+    @cached
     def array(self) -> Array:
         return np.ascontiguousarray(self.operator.toarray(), self.dtype)
 
@@ -34,7 +34,7 @@ class Implicit(Matrix):
     def _adjoint(self, r: Array) -> Array:
         return self.operator.apply_adjoint(r.T).T.astype(r.dtype, copy=False)
 
-    @cached_property
+    @cached
     def rough_dtype(self) -> np.dtype:
         if self.operator.is_built_in and 1e-6 < self.column_norms.max() < 1e6:
             return single(self.dtype)
@@ -72,7 +72,7 @@ class Implicit(Matrix):
             return np.full(self.shape[0], math.sqrt(self.operator.row_gain))
         return np.sqrt(self._mean_squares(self.forward, self.shape[1]))
 
-    @cached_property
+    @cached
     def row_gain(self) -> float | None:
         if self.operator.row_gain is not None:
             return self.operator.row_gain

@@ -27,11 +27,11 @@ _BLOCK = 256  # columns scaled at a time: the copy stays in cache
 
 
 def _multiply(M: Array, b: Array, form: int) -> Array:
-    if M.size == 0:
+    if not M.size:
         return np.zeros((M.shape[form != _PLAIN], *b.shape[1:]), M.dtype)
     if b.ndim == 1:
         return _GEMV[M.dtype.char](1.0, M, b, 0.0, None, 0, 1, 0, 1, form)
-    return _GEMM[M.dtype.char](1.0, M, b, trans_a=form)
+    return _GEMM[M.dtype.char](1.0, M, b, 0.0, None, form)
 
 
 def product(M: Array, b: Array) -> Array:
@@ -82,6 +82,11 @@ def weighted_outer(M: Array, d: Array, *, single: bool = False) -> Array:
 def diagonal(K: Array) -> Array:
     """Return a writable view of the diagonal of a square array in Fortran order."""
     return K.ravel("F")[:: len(K) + 1]
+
+
+def principal_part(K: Array, index: Array) -> Array:
+    """Return the rows and columns with these indices, in Fortran order as K is."""
+    return K.T.take(index, 0).take(index, 1).T
 
 
 class Cholesky(NamedTuple):
@@ -136,3 +141,9 @@ def damped_cholesky(K: Array, shift: Array | float = 0.0) -> Cholesky:
         if factor.succeeded or damping > 1:
             return factor
         damping = max(30 * damping, 8 * float(np.finfo(K.dtype).eps))
+
+
+def solve_positive(K: Array, b: Array) -> Array:
+    """Solve one real system, given by its lower triangle, as `damped_cholesky` would."""
+    _, x, info = lapack.dposv(K, b, 1)
+    return damped_cholesky(K).solve(b) if info else x

@@ -2,11 +2,11 @@
 
 import abc
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from sparsirls.core.arrays import TINY, Array, along_rows, norm
+from sparsirls.core.arrays import TINY, Array, along_rows, greatest, least, norm
+from sparsirls.core.caching import cached
 from sparsirls.linalg.krylov import conjugate_gradients
 
 ARRAY_LIMIT = (
@@ -41,7 +41,7 @@ class Matrix(abc.ABC):
         self.tally.products += r.size // len(r)
         return self._adjoint(r)
 
-    @cached_property
+    @cached
     def column_norms(self) -> Array:
         """The norm of each column; for an operator, an estimate."""
         return np.sqrt(self._squared_column_norms())
@@ -86,7 +86,7 @@ class Matrix(abc.ABC):
     def balanced(self) -> tuple["Matrix", Array | None]:
         """Return the matrix with rows of like size, and the row factors if any were needed."""
         sizes = self._row_sizes()
-        if 1e-20 < sizes.max() < min(10 * sizes.min(), 1e20):
+        if are_even(sizes):
             return self, None
         # A row of mere rounding errors, such as sin(k pi), must not grow into an equation.
         sizes = np.where(sizes > self._rounding_level(sizes), sizes, sizes.max())
@@ -136,10 +136,15 @@ class Matrix(abc.ABC):
         """Return any rough measure of each row's size."""
 
 
+def are_even(sizes: Array) -> bool:
+    """Say whether rows of these sizes need no scaling."""
+    return 1e-20 < greatest(sizes) < min(10 * least(sizes), 1e20)
+
+
 def without_negligible(lengths: Array) -> Array:
     """Give columns of mere rounding error the greatest length, so that nothing magnifies them."""
-    floor = 1e-13 * (longest := lengths.max())
-    return lengths if lengths.min() > floor else np.where(lengths > floor, lengths, longest)
+    floor = 1e-13 * (longest := greatest(lengths))
+    return lengths if least(lengths) > floor else np.where(lengths > floor, lengths, longest)
 
 
 class Columns:

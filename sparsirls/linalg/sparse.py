@@ -1,12 +1,12 @@
 """A matrix held in compressed sparse columns."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from sparsirls.core.arrays import Array
+from sparsirls.core.caching import cached
 from sparsirls.linalg.matrix import Columns, Matrix
 
 
@@ -19,7 +19,7 @@ class Sparse(Matrix):
         self.csc = sparse.csc_array(A.astype(dtype, copy=False))
         self._hermitian = self.csc.conj(copy=False).T
 
-    @cached_property
+    @cached
     def array(self) -> Array:
         return self.csc.toarray()
 
@@ -29,7 +29,7 @@ class Sparse(Matrix):
     def _adjoint(self, r: Array) -> Array:
         return self._hermitian @ r
 
-    @cached_property
+    @cached
     def _squares(self) -> sparse.csc_array:
         squares = np.abs(self.csc.data) ** 2
         if not np.isfinite(squares.sum()):

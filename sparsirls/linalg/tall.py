@@ -1,11 +1,11 @@
 """Weighted least squares with far more rows than columns, without copying the matrix."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from sparsirls.core.arrays import TINY, Array, inner
+from sparsirls.core.caching import cached
 from sparsirls.linalg import kernels
 from sparsirls.linalg.threads import threads_for
 
@@ -85,7 +85,7 @@ class Tall:
         X = self.X if self.dense else self.X.toarray()
         return X if self.centre is None else np.column_stack([X - self.centre, np.ones(len(X))])
 
-    @cached_property
+    @cached
     def sample(self) -> tuple[Array, "Tall"] | None:
         """A fixed random share of the rows, if there are enough for it to stand for them all."""
         n, k = self.shape

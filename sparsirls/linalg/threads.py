@@ -5,8 +5,7 @@ NumPy's therefore hold the cores that SciPy's would wait for, at milliseconds a 
 """
 
 import threading
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -36,20 +35,25 @@ def _count_request(change: int) -> None:
             library.set_num_threads(threads)
 
 
-@contextmanager
-def _request(change: int) -> Iterator[None]:
-    _count_request(change)
-    try:
-        yield
-    finally:
-        _count_request(-change)
+class _Request(AbstractContextManager[None]):
+    def __init__(self, change: int) -> None:
+        self._change = change
+
+    def __enter__(self) -> None:
+        _count_request(self._change)
+
+    def __exit__(self, *_: object) -> None:
+        _count_request(-self._change)
+
+
+_ONE, _ALL, _AS_IS = _Request(1), _Request(-1), nullcontext()
 
 
 def threads_for(entries: int) -> AbstractContextManager[None]:
-    """Limit BLAS to one thread, unless the matrix in hand has very many entries."""
-    return _request(1) if entries < 10_000_000 else nullcontext()
+    """Limit BLAS to one thread, unless the matrix in hand is huge, or too tiny for a second."""
+    return _ONE if 2000 < entries < 10_000_000 else _AS_IS
 
 
 def all_threads_for(flops: int) -> AbstractContextManager[None]:
     """Lift that limit for one long operation."""
-    return _request(-1) if flops > 1_000_000_000 else nullcontext()
+    return _ALL if flops > 1_000_000_000 else _AS_IS

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from sparsirls.core import checks
-from sparsirls.core.arrays import Array, along_rows, single
+from sparsirls.core.arrays import Array, along_rows, greatest, single
 from sparsirls.core.groups import Groups, LabelledGroups
 from sparsirls.linalg.matrix import Matrix
 from sparsirls.linalg.storage import as_matrix, dense_if_small
@@ -119,7 +119,7 @@ def _require_memory(n: int, signals: int, joint: bool) -> None:
 
 def _in_range(matrix: Matrix) -> tuple[Matrix, Array | None]:
     """Scale all rows alike, as a norm of the residual allows, if squares could overflow."""
-    if 1e-20 < matrix.column_norms.max() < 1e20 or (factors := matrix.balanced()[1]) is None:
+    if 1e-20 < greatest(matrix.column_norms) < 1e20 or (factors := matrix.balanced()[1]) is None:
         return matrix, None
     factors = np.full(factors.size, factors.min())
     return matrix.with_row_factors(factors), factors

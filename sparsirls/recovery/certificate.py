@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparsirls.core.arrays import Array, inner, largest, norm
+from sparsirls.core.arrays import Array, greatest, inner, largest, norm
 from sparsirls.core.driver import State
 from sparsirls.core.result import Status
 from sparsirls.recovery.problem import Problem, WorkingSet
@@ -61,7 +61,7 @@ def find_dual(
         correlations = model.A.adjoint(point)
         pressure = model.pressure(correlations, norm(point))
         pressure[support.ids] = 0
-        if pressure.max() <= 1 + model.tol / 2:
+        if greatest(pressure) <= 1 + model.tol / 2:
             # A pin at a bound of zero has no margin, so it too must hold exactly.
             equations = (pinned, targets) if model.nonneg and model.free.size else (support, signs)
             if proof := _tighten(*equations, x, point, correlations):

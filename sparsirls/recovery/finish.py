@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsirls.core.arrays import Array, norm
+from sparsirls.core.arrays import Array, greatest, norm
 from sparsirls.core.driver import State
 from sparsirls.core.result import Status
 from sparsirls.recovery.certificate import find_dual, optimal, proven
@@ -29,7 +29,7 @@ def exact_fit(working: WorkingSet, g: Array) -> Fit | None:
     Returns None if these columns cannot reproduce y.
     """
     model, direct = working.problem.model, working.columns.direct
-    fit, size = None, norm(working.problem.y)
+    fit, size = None, working.problem.size
     residual = working.residual(g)
     while True:
         before = norm(residual)
@@ -104,7 +104,7 @@ def _sparse_fit(fit: Fit, method: str) -> State | None:
 def verdict_on_zero(problem: Problem) -> State | None:
     """Return the verdict if x = 0 is all that y or A allows or needs."""
     model, y = problem.model, problem.y
-    if (fits := norm(y) <= problem.sigma) or not model.A.column_norms.any():
+    if (fits := problem.size <= problem.sigma) or not greatest(model.A.column_norms):
         x = problem.zeros()
         state = State(x, 0.0, problem.objective(x, y), "least squares")
         if not (fits or problem.lam):

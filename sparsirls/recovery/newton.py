@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from sparsirls.core.arrays import TINY, Array, inner, largest, norm
+from sparsirls.core.arrays import TINY, Array, greatest, inner, largest, norm
 from sparsirls.core.driver import State, States
 from sparsirls.recovery.certificate import optimal, proven
 from sparsirls.recovery.newton_step import Subproblem
@@ -41,21 +41,21 @@ def newton(problem: Problem, start: Array | None) -> States:
         entry_levels = model.groups.magnitudes(model.allowed(correlations)) / (model.weights + TINY)
         wanted = entry_levels[working.ids]
         entry_levels[working.ids] = 0
-        outside = float(entry_levels.max())
+        outside = greatest(entry_levels)
         if lam > problem.lam and norm(residual) > 3 * problem.sigma:
             lam = max(problem.lam, min(lam, 0.1 * outside), 1e-3 * lam)
         elif outside <= lam and gap < 1e-3 and (final := _with_corrected_dual(problem, x, z)):
             yield final
 
         held = working.groups.magnitudes(g) > 0
-        joining = _joining(problem, entry_levels, lam, int(np.count_nonzero(held)))
+        added = joining(problem, entry_levels, lam, int(np.count_nonzero(held)))
         keep = held | (wanted > lam)
         if np.count_nonzero(keep) < 0.8 * keep.size:
-            working = working.revised(keep, joining)
-        elif joining.size:  # carrying a few idle columns costs less than closing the gaps
-            working = working.revised(np.ones_like(keep), joining)
+            working = working.revised(keep, added)
+        elif added.size:  # carrying a few idle columns costs less than closing the gaps
+            working = working.revised(np.ones_like(keep), added)
         # Accuracy is wasted while the support still changes.
-        rtol = min(max(math.sqrt(gap) if joining.size else gap / 100, 0.1 * model.tol / gap), 0.3)
+        rtol = min(max(math.sqrt(gap) if added.size else gap / 100, 0.1 * model.tol / gap), 0.3)
 
         g = x[working.rows]
         before = inner(residual, residual) / 2 + lam * working.penalty(g)
@@ -88,13 +88,16 @@ def _first_lam(problem: Problem, x: Array, correlations: Array) -> float:
     return max(problem.lam, float(levels.max()) / 2, TINY)
 
 
-def _joining(problem: Problem, entry_levels: Array, lam: float, held: int) -> Array:
+def joining(problem: Problem, entry_levels: Array, lam: float, held: int) -> Array:
     """Choose the most pressing groups: at most doubling the set, and leaving equations spare."""
     model = problem.model
     least = model.capacity // 20 + 1
     count = min(max(30, 3 * held // 4, least), max((model.capacity - held) // 2, least))
     candidates = (entry_levels > lam).nonzero()[0]
-    return candidates[largest(entry_levels[candidates], count + model.free.size * (held == 0))]
+    count += model.free.size * (held == 0)
+    if candidates.size <= count:
+        return candidates
+    return candidates[largest(entry_levels[candidates], count)]
 
 
 def _with_corrected_dual(problem: Problem, x: Array, z: Array) -> State | None:

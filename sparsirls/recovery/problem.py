@@ -12,11 +12,11 @@ counts. Any z, scaled into those constraints, gives a lower bound on the minimum
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from sparsirls.core.arrays import TINY, Array, inner, norm
+from sparsirls.core.arrays import TINY, Array, greatest, inner, norm
+from sparsirls.core.caching import cached
 from sparsirls.core.driver import State
 from sparsirls.core.groups import Groups
 from sparsirls.core.penalties import Power
@@ -45,18 +45,18 @@ class Model:
     precision: float
     nonneg: bool = False
 
-    @property
+    @cached
     def resolution(self) -> float:
         """The relative residual that counts as an exact fit."""
         return max(4 * self.precision, min(1e-3 * self.tol, 1e-9))
 
-    @property
+    @cached
     def capacity(self) -> int:
         """How many groups of average size it takes to fit any y."""
         m, n = self.A.shape
         return -(-m * self.groups.count // n)
 
-    @cached_property
+    @cached
     def strengths(self) -> Array:
         """The typical norm of a column in each group."""
         lengths = self.A.column_norms
@@ -64,22 +64,22 @@ class Model:
             lengths = np.sqrt(self.groups.sum(lengths**2) / self.groups.sizes)
         return without_negligible(lengths)
 
-    @cached_property
+    @cached
     def typical_strength(self) -> float:
         """The mean of `strengths`, which converts from the units of y to those of x."""
         return float(self.strengths.sum()) / self.groups.count
 
-    @cached_property
+    @cached
     def free(self) -> Array:
         """The groups whose weight is zero, or too small to tell from it."""
-        return (self.weights <= 1e-9 * self.weights.max()).nonzero()[0]
+        return (self.weights <= 1e-9 * greatest(self.weights)).nonzero()[0]
 
-    @cached_property
+    @cached
     def rows(self) -> IndependentRows:
         """The equations restated for methods that solve with ``A D A^H``."""
         return IndependentRows(self.A, self.resolution)
 
-    @cached_property
+    @cached
     def restated(self) -> "Model":
         """The same model on `rows`."""
         if self.rows.matrix is self.A:
@@ -114,12 +114,17 @@ class Problem:
     sigma: float = 0.0
     noise_std: float = 0.0
 
+    @cached
+    def size(self) -> float:
+        """The norm of y."""
+        return norm(self.y)
+
     @property
     def is_noisy(self) -> bool:
         """Whether x may leave a residual."""
         return self.lam > 0 or self.sigma > 0
 
-    @property
+    @cached
     def numbers_per_group(self) -> float:
         """How many real numbers a group of x holds on average."""
         m, n = self.model.A.shape
@@ -192,19 +197,19 @@ class Problem:
         ``correlations`` is ``A^H z``. Under ``Ax = y`` the caller must know that x fits.
         """
         model, length = self.model, norm(z)
-        excess = max(float(model.pressure(correlations, length).max()), 1.0)
+        excess = max(greatest(model.pressure(correlations, length)), 1.0)
         z, length = z / excess, length / excess
         primal = inner(model.weights, model.groups.magnitudes(x))
         attained = inner(correlations, x) / excess
         # Rounding y can move y^H z by this much, so nothing can be known more closely.
-        rounding = 4 * model.precision * length * norm(self.y)
+        rounding = 4 * model.precision * length * self.size
         gap = abs(primal - attained)
         if not self.is_noisy:
             gap = max(gap, abs(inner(self.y, z) - attained) - rounding)
             return gap / max(primal, TINY), z
         residual = self.y - model.A.forward(x) if residual is None else residual
         if self.lam:
-            unavoidable = (model.resolution * norm(self.y)) ** 2 / model.tol
+            unavoidable = (model.resolution * self.size) ** 2 / model.tol
             gap += norm(residual - self.lam * z) ** 2 / (2 * self.lam)
             primal += (inner(residual, residual) + unavoidable) / (2 * self.lam)
         elif norm(residual) <= self.sigma:
@@ -216,7 +221,7 @@ class Problem:
     def aim(self, x: Array, z: Array) -> float:
         """Return a residual norm just inside sigma: safe from rounding, and cheap in the gap."""
         affordable = 0.1 * self.model.tol * self.penalty(x) / max(norm(z), TINY)
-        safe = max(0.1 * self.model.tol * self.sigma, 1e-14 * norm(self.y))
+        safe = max(0.1 * self.model.tol * self.sigma, 1e-14 * self.size)
         return self.sigma - min(affordable, safe, self.sigma / 2)
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparsirls.core import checks
-from sparsirls.core.arrays import Array, along_rows, norm
+from sparsirls.core.arrays import Array, along_rows, greatest, norm
 from sparsirls.core.driver import Callback, Run, State, States, drive
 from sparsirls.core.result import History, Result, Status
 from sparsirls.linalg.threads import threads_for
@@ -62,7 +62,7 @@ class _Frame:
 
     def __init__(self, setup: Setup, y: Array, noise: Noise, rescale: bool) -> None:
         model, self.setup, self._trailing = setup.model, setup, y.shape[1:]
-        self.unit = math.ldexp(1.0, math.frexp(np.abs(y).max())[1]) if rescale else 1.0
+        self.unit = math.ldexp(1.0, math.frexp(greatest(np.abs(y)))[1]) if rescale else 1.0
         # With a real A, real and imaginary parts are real signals with one support.
         self._split = y.dtype != model.A.dtype
         # More signals than equations add nothing: rotating them keeps every norm.
@@ -138,7 +138,7 @@ class _Frame:
         )
         return Result(
             x=last.x.astype(setup.dtype, copy=False),
-            support=np.flatnonzero(last.x if last.x.ndim == 1 else last.x.any(axis=1)),
+            support=(last.x if last.x.ndim == 1 else last.x.any(axis=1)).nonzero()[0],
             status=run.status,
             message=run.message,
             certified=run.status is Status.CONVERGED and last.gap <= setup.model.tol,

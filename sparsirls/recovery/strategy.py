@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from sparsirls.core.arrays import Array, norm
+from sparsirls.core.arrays import Array, greatest, norm
 from sparsirls.core.driver import State, States, as_subtask, drive
 from sparsirls.core.result import Status
-from sparsirls.recovery import annealing, learning, reduction, working_set
+from sparsirls.recovery import annealing, learning, pivoting, reduction, working_set
 from sparsirls.recovery.certificate import optimal, proven, proven_if_it_fits, with_repaired_dual
 from sparsirls.recovery.finish import conclude, exact_fit, verdict_on_range, verdict_on_zero
 from sparsirls.recovery.newton import newton
@@ -137,14 +137,19 @@ def solve_convex(problem: Problem, start: Array | None) -> States:
         yield verdict
     if problem.sigma and (final := _by_free_columns(problem)):
         yield final
-    if problem.sigma + problem.lam * model.weights.max() / model.typical_strength < 1e-11 * size:
+    if (
+        problem.sigma + problem.lam * greatest(model.weights) / model.typical_strength
+        < 1e-11 * size
+    ):
         # So small a residual is lost in rounding, but the exact solution is then as good.
         exact = yield from as_subtask(
             solve_equations(Problem(model, problem.y), start), problem.measured
         )
         if exact.dual is not None and (final := proven(problem, exact.x, exact.dual, exact.method)):
             yield final
-    if start is None:
+    if pivoting.suits(problem):
+        start = yield from pivoting.pivot(problem, start)
+    elif start is None:
         start = yield from screen(problem)
     yield from newton(problem, start)
     if verdict := verdict_on_range(problem):
