@@ -73,7 +73,7 @@ def conclude(fit: Fit, method: str, z: Array | None = None, rounds: int = 14) ->
 def _without_redundancy(fit: Fit) -> Fit:
     """Drop groups that repeat the others, as sharing a value is never best for p < 1."""
     working = fit.support
-    needed = working.groups.sum(working.columns.independent()) > 0
+    needed = working.independent()
     if needed.all():
         return fit
     return exact_fit(working.revised(needed), fit.values[working.groups.per_row(needed)]) or fit

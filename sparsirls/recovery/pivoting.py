@@ -29,7 +29,7 @@ _CHEAP = 200  # columns that can be factored again and again
 
 
 def suits(problem: Problem) -> bool:
-    """Say whether this is a Lasso on a small array, with single real entries that all cost something."""
+    """Say whether this is a Lasso on a small array, of single real entries that are not free."""
     model = problem.model
     plain = problem.lam and problem.numbers_per_group == 1 and not model.free.size
     return bool(plain) and isinstance(model.A, Dense) and model.A.entries <= _SMALL

@@ -133,7 +133,7 @@ def _follow(path: _Path) -> States:
             break
         if verdict := _without_positive_fit(path, 1e9):
             yield verdict
-        if path.gap < 1e-2:
+        if path.gap < max(1e-2, model.tol):
             activity = path.cone.activity() * path.weights**2
             is_active = activity > path.size / min(model.capacity, model.groups.count)
             before, active = active, int(np.count_nonzero(is_active))

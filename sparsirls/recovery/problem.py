@@ -251,6 +251,10 @@ class WorkingSet:
         )
         return WorkingSet(self.problem, np.concatenate([self.ids[keep], added]), columns)
 
+    def independent(self) -> Array:
+        """Return a mask of groups that span all the columns."""
+        return self.groups.sum(self.columns.independent()) > 0
+
     def penalty(self, g: Array) -> float:
         """Return the penalty of ``embed(g)``."""
         model = self.problem.model

@@ -138,7 +138,7 @@ class _Frame:
         )
         return Result(
             x=last.x.astype(setup.dtype, copy=False),
-            support=(last.x if last.x.ndim == 1 else last.x.any(axis=1)).nonzero()[0],
+            support=np.nonzero(last.x if last.x.ndim == 1 else last.x.any(axis=1))[0],
             status=run.status,
             message=run.message,
             certified=run.status is Status.CONVERGED and last.gap <= setup.model.tol,

@@ -11,9 +11,10 @@ from sparsirls.core.arrays import Array
 from sparsirls.core.driver import Callback, States
 from sparsirls.core.result import Result, warn_unless_converged
 from sparsirls.recovery import arguments, runner
-from sparsirls.recovery.concave import solve_concave
+from sparsirls.recovery.jumps import solve_penalised
 from sparsirls.recovery.problem import Problem
 from sparsirls.recovery.strategy import solve_convex, solve_equations
+from sparsirls.recovery.tangents import solve_bounded
 
 
 def recover(
@@ -145,7 +146,8 @@ def iterate(problem: Problem, start: Array | None, debias: bool | None = None) -
     if not (problem.is_noisy or problem.noise_std):
         return solve_equations(problem, start)
     if problem.is_noisy:
-        states = (solve_convex if problem.model.p == 1 else solve_concave)(problem, start)
+        concave = solve_penalised if problem.lam else solve_bounded
+        states = (solve_convex if problem.model.p == 1 else concave)(problem, start)
         if not debias:
             return states
     from sparsirls.recovery import estimation  # scipy.special is slow to import

@@ -1,0 +1,48 @@
+"""p < 1 with sigma, as a sequence of weighted l1 problems.
+
+A concave penalty lies under its tangent, so minimising with the tangent's slopes as weights
+lowers it. The run ends when the slopes repeat, which is to say that the gradient on the
+support vanishes: a local minimum.
+"""
+
+from collections.abc import Generator
+
+import numpy as np
+
+from sparsirls.core.arrays import Array, norm
+from sparsirls.core.driver import State, States, as_subtask
+from sparsirls.core.result import Status
+from sparsirls.recovery.finish import verdict_on_zero
+from sparsirls.recovery.jumps import LOCAL_MINIMUM
+from sparsirls.recovery.problem import Problem
+from sparsirls.recovery.strategy import solve_convex
+
+METHOD = "reweighted l1"
+
+
+def solve_bounded(problem: Problem, start: Array | None) -> States:
+    """Start from l1, and lower the smoothing in ``(|x| + eps)^p`` until it is gone."""
+    if verdict := verdict_on_zero(problem):
+        yield verdict
+    model, slopes = problem.model, problem.model.weights
+    last = yield from _weighted(problem, slopes, start)
+    eps = 0.3 * float(model.groups.magnitudes(last.x).max())
+    while last.status is Status.CONVERGED and problem.penalty(last.x) > 0:
+        sizes = model.groups.magnitudes(last.x)
+        active = sizes > 0
+        least = float(sizes[active].min())
+        eps = eps / 3 if eps > 0.1 * least else 0.0
+        points = np.maximum(sizes + eps, 1e-3 * least)
+        before, slopes = slopes, model.weights * points ** (model.p - 1)
+        slopes[~active] *= 1 if eps else 10
+        if not eps and norm((slopes - before)[active]) <= 100 * model.tol * norm(slopes[active]):
+            break
+        last = yield from _weighted(problem, slopes, last.x)
+    if last.status is not None:
+        message = LOCAL_MINIMUM if last.status is Status.CONVERGED else last.message
+        yield State(last.x, 0.0, problem.objective(last.x), METHOD).ending(last.status, message)
+
+
+def _weighted(problem: Problem, slopes: Array, x: Array | None) -> Generator[State, None, State]:
+    tangent = problem.convex(slopes / slopes.max())
+    return (yield from as_subtask(solve_convex(tangent, x), problem.measured))
