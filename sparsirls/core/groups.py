@@ -38,7 +38,7 @@ class Groups:
     def inner(self, a: Array, b: Array) -> Array:
         """Return the real inner product within each group."""
         if a.ndim == 2:
-            return self.sum(np.einsum("ij,ij->i", a.conj(), b).real)
+            return self.sum(np.vecdot(a, b).real)
         return self.sum((a.conj() * b).real if a.dtype.kind == "c" else a * b)
 
     def magnitudes(self, x: Array) -> Array:

@@ -153,7 +153,7 @@ class DenseColumns(Columns):
     def variances(self) -> Array:
         if self._is_wide:
             return super().variances()
-        return self._factor.solve(np.eye(self.index.size, dtype=self.block.dtype)).diagonal().real
+        return _sums_of_squares("ij,ij->j", self._factor.inverse_root())
 
     def solve(
         self, b: Array, rtol: float, weights: Array | None = None, start: Array | None = None

@@ -20,6 +20,7 @@ _HERK = {"d": blas.dsyrk, "D": blas.zherk, "f": blas.ssyrk, "F": blas.cherk}
 _POTRF = {"d": lapack.dpotrf, "D": lapack.zpotrf, "f": lapack.spotrf, "F": lapack.cpotrf}
 _TRSV = {"d": blas.dtrsv, "D": blas.ztrsv, "f": blas.strsv, "F": blas.ctrsv}
 _POTRS = {"d": lapack.dpotrs, "D": lapack.zpotrs, "f": lapack.spotrs, "F": lapack.cpotrs}
+_TRTRI = {"d": lapack.dtrtri, "D": lapack.ztrtri}
 _HEMV = {"d": blas.dsymv, "D": blas.zhemv}
 _HEMM = {"d": blas.dsymm, "D": blas.zhemm}
 _PLAIN, _TRANSPOSE, _ADJOINT = 0, 1, 2
@@ -100,7 +101,7 @@ class Cholesky(NamedTuple):
     def of(cls, K: Array) -> "Cholesky":
         """Factor a matrix given by its lower triangle, which is overwritten."""
         entries = K.diagonal().real.copy()
-        L, info = _POTRF[K.dtype.char](K, 1, 0, 1)
+        L, info = _POTRF[K.dtype.char](K, 1, 1, 1)
         return cls(L, entries, info == 0)
 
     @classmethod
@@ -116,7 +117,11 @@ class Cholesky(NamedTuple):
         """The smallest share of a diagonal entry that the rows before it leave unexplained."""
         if not self.succeeded:
             return 0.0
-        return float((self.L.diagonal().real ** 2 / self.diagonal).min(initial=1.0))
+        return arrays.least(self.L.diagonal().real ** 2 / self.diagonal) if self.L.size else 1.0
+
+    def inverse_root(self) -> Array:
+        """Return ``L^-1``."""
+        return _TRTRI[self.L.dtype.char](self.L, 1)[0] if self.L.size else self.L
 
     def solve(self, b: Array) -> Array:
         """Return ``K^-1 b``."""

@@ -7,7 +7,7 @@ the inverse weights.
 import numpy as np
 import scipy.linalg
 
-from sparsirls.core.arrays import Array, along_rows
+from sparsirls.core.arrays import ROUNDING, Array, along_rows, greatest, least, norm
 from sparsirls.core.groups import Groups
 from sparsirls.linalg import kernels
 from sparsirls.linalg.krylov import Map, conjugate_gradients
@@ -22,24 +22,26 @@ def weighted_step(
 
     At lam = 0, an A that can be an array must have independent rows.
     """
-    d = np.maximum(d, 1e-100 * d.max())
+    d = np.maximum(d, 1e-100 * greatest(d))
     if lam and not (A.can_be_array and len(y) < d.size):
         x = A.columns(np.arange(d.size)).solve(A.adjoint(y), rtol, lam / d, guess)
         return x, (y - A.forward(x)) / lam
     if not A.can_be_array:
         return _by_products(A, d, y, guess, rtol)
-    if rtol > 1e-6:
-        z = outer_solver(A, InverseWeights(d), Groups(d.size), lam, rough=d.max() < 1e4 * d.min())(
-            y
-        )
-    else:
-        outer = kernels.weighted_outer(A.array, d)
-        kernels.diagonal(outer)[:] += lam
-        factor = kernels.Cholesky.of(outer)
-        if factor.least_pivot < 1e-4:
-            return _by_qr(A, d, y, lam)
-        z = factor.solve(y)
-    return along_rows(d, y) * A.adjoint(z), z
+    rough = greatest(d) < 1e4 * least(d)
+    solve = outer_solver(A, InverseWeights(d), Groups(d.size), lam, rough=rough)
+    z = solve(y)
+    x, before = along_rows(d, y) * A.adjoint(z), norm(y)
+    # Correcting x, and not only z, wins back the digits that forming A D A^H loses.
+    while rtol <= 1e-6:
+        misfit = y - A.forward(x) - lam * z
+        if (after := norm(misfit)) <= 4 * ROUNDING * norm(y):
+            break
+        if not after < 0.1 * before:
+            return (x, z) if after <= 1e-14 * norm(y) else _by_qr(A, d, y, lam)
+        more, before = solve(misfit), after
+        x, z = x + along_rows(d, y) * A.adjoint(more), z + more
+    return x, z
 
 
 def row_solver(A: Matrix) -> Map:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from sparsirls.core.arrays import TINY, Array, inner, largest, norm
+from sparsirls.core.arrays import TINY, Array, greatest, largest, least, norm
 from sparsirls.core.driver import State, States, as_subtask
 from sparsirls.core.result import Status
 from sparsirls.recovery import working_set
@@ -82,7 +82,13 @@ def _numbers(problem: Problem) -> Array:
     """Return how many real numbers each group holds."""
     sizes = problem.model.groups.sizes
     per_row = problem.y.nbytes // (8 * len(problem.y))
-    return per_row * (sizes[:1] if sizes.min() == sizes.max() else sizes)
+    return per_row * (sizes[:1] if least(sizes) == greatest(sizes) else sizes)
+
+
+def _relative_weights(problem: Problem) -> Array:
+    """Return the weights over the mean of those that are not zero."""
+    weights = problem.model.weights
+    return weights * (np.count_nonzero(weights) / weights.sum())
 
 
 def _spread(problem: Problem, residual: Array, columns: int) -> float:
@@ -97,21 +103,21 @@ def _lasso(problem: Problem, noise_std: float, tol: float) -> Problem:
     model = problem.model
     chance = 0.1 * min(model.capacity / model.groups.count, 0.5)
     levels = model.strengths * np.sqrt(special.chdtri(_numbers(problem), chance))
-    weights = levels / levels.max() * model.weights / model.weights[model.weights > 0].mean()
+    weights = levels / greatest(levels) * _relative_weights(problem)
     return Problem(
-        replace(model, p=1.0, weights=weights, tol=tol), problem.y, lam=noise_std * levels.max()
+        replace(model, p=1.0, weights=weights, tol=tol), problem.y, lam=noise_std * greatest(levels)
     )
 
 
 def _propose(problem: Problem, x: Array | None) -> Generator[State, None, Array]:
     """Return a Lasso solution: at the noise level, or else the best by cross-validation (GCV)."""
-    m, tol = len(problem.y), max(problem.model.tol, 1e-4)
+    m, tol = len(problem.y), max(problem.model.tol, 1e-2)
     if not math.isnan(problem.noise_std):
         lasso = _lasso(problem, problem.noise_std, tol)
         return (yield from as_subtask(solve_convex(lasso, x), problem.measured)).x
-    level = least = _spread(problem, problem.y, 0)
+    level = lowest = _spread(problem, problem.y, 0)
     best, floor = problem.zeros(), 1e-9 * level
-    while level > max(0.1 * least, floor):
+    while level > max(0.1 * lowest, floor):
         x = (
             yield from as_subtask(solve_convex(_lasso(problem, level, tol), x), problem.measured)
         ).x
@@ -120,17 +126,18 @@ def _propose(problem: Problem, x: Array | None) -> Generator[State, None, Array]
         if size > 0.8 * m:
             break
         score = _spread(problem, support.residual(x[support.rows]), size) / math.sqrt(1 - size / m)
-        if score < least:
-            best, least = x, score
+        if score < lowest:
+            best, lowest = x, score
         level = min(level, score) / 2
     return best
 
 
 def _select(problem: Problem, x: Array) -> _Selection:
     """Add and drop groups until those in the support, and no others, stand out from the noise."""
-    model, (m, _) = problem.model, problem.model.A.shape
+    model, (m, n) = problem.model, problem.model.A.shape
     known, numbers = not math.isnan(problem.noise_std), _numbers(problem)
-    relative = np.minimum(model.weights / model.weights[model.weights > 0].mean(), 1) ** 2
+    relative = np.minimum(_relative_weights(problem), 1) ** 2
+    confidence = 1 - _FALSE_ALARMS / max(model.groups.count, 2)
     working, seen = WorkingSet.holding(problem, x), set()
     while True:
         x = refit(working, x)
@@ -138,35 +145,42 @@ def _select(problem: Problem, x: Array) -> _Selection:
         residual = working.residual(g)
         noise_std = problem.noise_std if known else _spread(problem, residual, size)
         spare = problem.y.nbytes / 8 * max(1 - size / m, 0.5 / m)
-        quantile = special.fdtri(
-            numbers, 1e12 if known else spare, 1 - _FALSE_ALARMS / max(model.groups.count, 2)
-        )
-        bars = relative * numbers * quantile * noise_std**2
+        quantile = special.fdtri(numbers, 1e12 if known else spare, confidence)
+        bars = relative * (numbers * quantile * noise_std**2) + TINY
 
-        variances = working.groups.sum(working.columns.variances()) / working.groups.sizes
-        energies = working.groups.magnitudes(g) ** 2
-        merits = energies / variances / (bars[working.ids] + TINY)
-        offers = (
-            model.groups.magnitudes(model.allowed(model.A.adjoint(residual))) / model.strengths
-        ) ** 2
-        offers /= max(1 - size / m, 0.1) * bars + TINY
-        offers[working.ids] = 0
-        keep, added = np.ones(merits.size, bool), np.arange(0)
-        if merits.min(initial=1) < 1:
-            # Neighbours can mask each other, so only the weakest go in one round.
-            keep[largest(-merits, max(int(np.count_nonzero(merits < 1)) // 3, 1))] = False
-        elif (key := np.sort(working.ids).tobytes()) not in seen and size < 0.9 * m:
+        keep, added = _staying(working, g, bars), np.arange(0)
+        if keep.all() and size < 0.9 * m and (key := np.sort(working.ids).tobytes()) not in seen:
             seen.add(key)
-            room = (model.capacity - merits.size) // 4 + 1
-            added = largest(
-                offers, min(int(np.count_nonzero(offers > max(1, offers.max() / 2))), room)
-            )
+            added = _joining(working, residual, bars)
         if keep.all() and not added.size:
-            misfit = (
-                inner(residual, residual) / noise_std**2
-                if known
-                else problem.y.nbytes / 4 * math.log(noise_std)
-            )
-            cost = misfit + bars[working.ids].sum() / noise_std**2
-            return _Selection(x, noise_std, cost, size < 0.9 * m or size == model.A.shape[1])
+            break
         working = working.revised(keep, added)
+    misfit = (
+        (norm(residual) / noise_std) ** 2 if known else problem.y.nbytes / 4 * math.log(noise_std)
+    )
+    cost = misfit + bars[working.ids].sum() / noise_std**2
+    return _Selection(x, noise_std, cost, size < 0.9 * m or size == n)
+
+
+def _staying(working: WorkingSet, g: Array, bars: Array) -> Array:
+    """Return a mask of the groups to keep for another round."""
+    groups, strengths = working.groups, working.problem.model.strengths[working.ids]
+    variances = groups.sum(working.columns.variances()) / groups.sizes
+    merits = groups.magnitudes(g) ** 2 / variances / bars[working.ids]
+    keep = merits >= 1
+    if weak := keep.size - int(np.count_nonzero(keep)):
+        # Columns that resemble others can mask each other, so only the weakest of them go.
+        keep |= variances * strengths**2 > 2
+        keep[largest(-merits, max(weak // 3, 1))] = False
+    return keep
+
+
+def _joining(working: WorkingSet, residual: Array, bars: Array) -> Array:
+    """Return the groups outside that stand out most from the noise."""
+    model = working.problem.model
+    pull = model.groups.magnitudes(model.allowed(model.A.adjoint(residual)))
+    unexplained = max(1 - working.rows.size / len(residual), 0.1)
+    offers = (pull / model.strengths) ** 2 / (unexplained * bars)
+    offers[working.ids] = 0
+    strong = int(np.count_nonzero(offers > max(1, greatest(offers) / 2)))
+    return largest(offers, min(strong, (model.capacity - working.ids.size) // 4 + 1))

@@ -13,10 +13,13 @@ step is Newton's, and for real entries exact.
 import numpy as np
 
 from sparsirls.core.arrays import TINY, Array, along_rows
+from sparsirls.linalg import kernels
+from sparsirls.linalg.dense import DenseColumns
 from sparsirls.linalg.krylov import conjugate_gradients
 from sparsirls.recovery.problem import WorkingSet
 
-_FACTOR_UP_TO = 150  # columns; beyond this, conjugate gradients beat a Cholesky factor
+# Columns beyond which conjugate gradients beat a factor, for single real entries and otherwise.
+_FACTOR_UP_TO = {True: 150, False: 70}
 
 
 class Subproblem:
@@ -31,7 +34,8 @@ class Subproblem:
         self._ridge = damping * squares if damping else None
         self._reach = 1 / ((1 + damping) * squares)
         self._cuts = lam * self._weights * self._reach
-        self._factor = self._scalar and working.columns.direct and squares.size <= _FACTOR_UP_TO
+        self._can_factor = working.columns.direct and (self._scalar or not model.nonneg)
+        self._factor = self._can_factor and working.rows.size <= _FACTOR_UP_TO[self._scalar]
 
     def improve(self, g: Array, correlations: Array, rtol: float) -> Array:
         """Return a better g."""
@@ -61,6 +65,7 @@ class Subproblem:
         active = lengths > self._cuts
         if sitting_out is not None:
             active &= ~sitting_out
+        self._active = active
         self._u = groups.scale(active / (lengths + TINY), v)
         self.slopes = groups.scale(self._weights, self._u)
         self.entries = self._u != 0 if model.nonneg else along_rows(groups.per_row(active), g)
@@ -81,31 +86,44 @@ class Subproblem:
 
     def solve(self, b: Array, rtol: float) -> Array:
         """Solve the latest weighted least-squares system, on the active entries."""
-        groups, columns, entries = self.working.groups, self.working.columns, self.entries
-        b = b * entries
-        if self._factor:
-            closed = ~entries * 1e30 / self._reach
-            return (
-                columns.solve(b, rtol, closed if self._ridge is None else closed + self._ridge)
-                * entries
-            )
+        b = b * self.entries
+        if not self._factor:
+            steps = 50 if self._can_factor else 200
+            step, done = conjugate_gradients(self._apply, b, self._precondition, rtol, steps)
+            if done or not self._can_factor:
+                return step
+            self._factor = True
+        return self._by_factoring(b) * self.entries
 
-        def apply(v: Array) -> Array:
-            return (
-                self._normal(v) if self._scalar else self._normal(v) + self._across(v)
-            ) * entries
+    def _apply(self, v: Array) -> Array:
+        image = self._normal(v)
+        return (image if self._scalar else image + self._across(v)) * self.entries
 
-        def precondition(r: Array) -> Array:
-            scaled = groups.scale(self._reach, r)
-            return (
-                scaled
-                if self._scalar
-                else scaled - groups.scale(self._stiffness, self._tangent(scaled))
-            )
+    def _precondition(self, r: Array) -> Array:
+        groups = self.working.groups
+        scaled = groups.scale(self._reach, r)
+        if self._scalar:
+            return scaled
+        return scaled - groups.scale(self._stiffness, self._tangent(scaled))
 
-        can_factor = self._scalar and columns.direct
-        step, done = conjugate_gradients(apply, b, precondition, rtol, 50 if can_factor else 200)
-        if done or not can_factor:
-            return step
-        self._factor = True
-        return self.solve(b, rtol)
+    def _by_factoring(self, b: Array) -> Array:
+        """Solve with the weights in all directions; then take out their part along each group.
+
+        That part has rank one in each group, so Woodbury's formula needs one equation for each.
+        """
+        groups, columns = self.working.groups, self.working.columns
+        assert isinstance(columns, DenseColumns)
+        weights = ~self._active * 1e30 / self._reach
+        if self._ridge is not None:
+            weights += self._ridge
+        if self._scalar:
+            return columns.solve(b, 0.0, weights)
+        factor = kernels.damped_cholesky(columns.gram, groups.per_row(weights + self._bend))
+        along = groups.scale(np.sqrt(self._bend), self._u)
+        root, by_signal = factor.inverse_root(), along.reshape(len(along), -1).T
+        inverse = kernels.adjoint_product(root, root)
+        overlaps = (inverse * kernels.adjoint_product(by_signal, by_signal)).real
+        coupling = -groups.sum_rows(groups.sum_rows(overlaps).T)
+        plain = factor.solve(b)
+        shares = kernels.damped_cholesky(coupling, 1.0).solve(groups.inner(along, plain))
+        return plain + factor.solve(groups.scale(shares, along))

@@ -78,7 +78,7 @@ def _plan(problem: Problem) -> tuple[int, Array, float, float]:
     (m, n), count = A.shape, model.groups.count
     # ``share`` is that of the equations which entries of pure noise may take up.
     if problem.is_noisy:
-        power, share, goal, bars = 1, 0.3, 0.005, model.weights / model.strengths**2
+        power, share, goal, bars = 1, 0.3, 0.003, model.weights / model.strengths**2
         unit = model.typical_strength * count / model.weights.sum()
     else:
         share = 0.08 if A.has_cheap_columns or A.row_gain else 0.02
