@@ -50,6 +50,8 @@ class Tall:
     def gram(self, weights: Array) -> Array:
         """Return the lower triangle of the weighted Gram matrix."""
         (n, k), p = self.shape, self.X.shape[1]
+        if self.dense and self.centre is None and n * p <= _BLOCK:
+            return kernels.gram(self.X * np.sqrt(weights)[:, None])
         result, sums = np.zeros((k, k), order="F"), np.zeros(p)
         if self.dense:
             as_it_is = weights.min() == weights.max() == 1 and self.X.flags.c_contiguous

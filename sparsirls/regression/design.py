@@ -145,20 +145,28 @@ def _is_well_conditioned(X: Tall, counts: Array) -> bool:
     everything: tuple[Any, Tall] = slice(None), X
     for index, part in [X.sample, everything] if X.sample else [everything]:
         factor = kernels.Cholesky.of(part.gram(counts[index]))
-        offsets = 0.0 if X.centre is None else np.append(X.centre, 0) ** 2 * counts[index].sum()
-        if factor.least_pivot > 1e-6 and (offsets <= 1e5 * factor.diagonal).all():
+        if factor.least_pivot > 1e-6 and _is_centred(X, factor, counts[index].sum()):
             return True
     return False
 
 
+def _is_centred(X: Tall, factor: kernels.Cholesky, cases: float) -> bool:
+    """Say whether every column's spread is large enough beside its mean to survive centring."""
+    return X.centre is None or bool((X.centre**2 * cases <= 1e5 * factor.diagonal[:-1]).all())
+
+
 def _orthonormal(X: Tall, counts: Array) -> tuple[Tall, Array]:
-    """Return an orthonormal basis by QR, and the change of coordinates."""
+    """Return an orthonormal basis, and the change of coordinates."""
     n, k = X.shape
     what = f"Orthogonalising the nearly dependent columns of a {n} x {k} X"
     checks.affordable(what, 32 * n * k, "centre them, or drop those that repeat others")
     M = X.toarray()
     roots = np.sqrt(counts / counts.max())[:, None]
     weighted = M * roots
+    factor = kernels.Cholesky.of(kernels.gram(weighted))
+    if factor.least_pivot > 0.01 and _is_centred(X, factor, norm(roots) ** 2):  # QR adds no digit
+        change = factor.inverse_root().T
+        return Tall(kernels.product(M, change)), change
     # The intercept goes first, so that it is never the one left out.
     kept = np.roll(np.arange(k), X.centre is not None)
     lengths = np.linalg.norm(weighted, axis=0)

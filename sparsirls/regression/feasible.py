@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from sparsirls.core import checks
 from sparsirls.core.arrays import TINY, Array, inner, norm
@@ -88,14 +87,19 @@ class _Serial:
     def whitened(self, residuals: Array) -> tuple[Tall, Array, Array]:
         rho = inner(residuals[1:], residuals[:-1]) / (norm(residuals[:-1]) ** 2 + TINY)
         self.findings["rho"] = rho = min(max(rho, -0.9999), 0.9999)
-        n = residuals.size
-        # Scaled so that a constant column stays constant; the weights undo that for row 0.
-        main = np.append(1.0, np.full(n - 1, 1 / (1 - rho)))
-        filter_ = sparse.diags_array(
-            [main, np.full(n - 1, -rho / (1 - rho))], offsets=[0, -1], format="csr"
-        )
-        weights = np.append(1 - rho**2, np.full(n - 1, (1 - rho) ** 2))
-        return Tall(filter_ @ self.columns, self.centre), filter_ @ self.y, weights
+        weights = np.full(residuals.size, (1 - rho) ** 2)
+        weights[0] = 1 - rho**2
+        return Tall(_filtered(self.columns, rho), self.centre), _filtered(self.y, rho), weights
+
+
+def _filtered(M: Any, rho: float) -> Any:
+    """Take rho times each row from the next, scaled so that a constant column stays constant."""
+    rest = (M[1:] - rho * M[:-1]) / (1 - rho)
+    if isinstance(M, np.ndarray):
+        return np.concatenate([M[:1], rest])
+    from scipy import sparse  # slow to import
+
+    return sparse.vstack([M[:1], rest], format="csr")
 
 
 class _Unequal:

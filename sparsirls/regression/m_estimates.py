@@ -55,7 +55,7 @@ def robust(
     with threads_for(math.prod(np.shape(X))):
         design = prepare(X, weights, intercept)
         y = per_case("y", y, design.weights.size)
-        run = drive(_reweight(design, y, weigh, tol), max_iter)
+        run = drive(fit_robust(design, y, weigh, tol), max_iter)
         fitted, scale = design.X.times(run.last.x), run.last.eps
         sizes = np.abs(y - fitted) / (scale or 1e3 * _rounding(design, y))
         k = design.X.shape[1]
@@ -89,7 +89,8 @@ def _rounding(design: Design, y: Array) -> float:
     return 1e-14 * (float(np.median(np.abs(y[::stride]))) or float(np.abs(y).max())) + TINY
 
 
-def _reweight(design: Design, y: Array, weigh: RobustWeights, tol: float) -> States:
+def fit_robust(design: Design, y: Array, weigh: RobustWeights, tol: float) -> States:
+    """Yield the iterates from least squares on; each state's eps is the scale."""
     X, counts, stepper = design.X, design.weights, Stepper(design.X)
     stepper.sampling, stepper.factor = False, design.factor
     b, zero = stepper.solve(counts * y, counts, reuse=True)[0], _rounding(design, y)

@@ -30,9 +30,11 @@ Loss = Callable[[Array], Terms]
 Divergence = Callable[[Array, Array], str | None]  # given a step and its image
 
 
-def least_squares(X: Tall, y: Array, weights: Array) -> Array:
-    """Return the weighted least-squares coefficients."""
-    factor = kernels.damped_cholesky(X.gram(weights))
+def least_squares(
+    X: Tall, y: Array, weights: Array, factor: kernels.Cholesky | None = None
+) -> Array:
+    """Return the weighted least-squares coefficients, given the Gram factor if it is known."""
+    factor = factor or kernels.damped_cholesky(X.gram(weights))
     b = factor.solve(X.transposed_times(weights * y))
     return b + factor.solve(X.transposed_times(weights * (y - X.times(b))))
 
@@ -87,7 +89,8 @@ def newton(
             stepper.sampling = reuse = False
         length, trial = _line_search(loss, fitted, image, terms, gain)
         if reuse and diverges and not stepper.sampling:  # one far case can make the matrix stale
-            reuse = length * max(image.max(), -image.min()) < 0.1
+            usual = min(8 * norm(image) / math.sqrt(image.size), 0.1)
+            reuse = length * max(image.max(), -image.min()) < max(usual, 1e-4)
         if length * norm(image) <= ROUNDING * norm(fitted):
             message = "No step lowers the loss; the optimum may lie on a boundary."
             yield state.ending(Status.STALLED, message)

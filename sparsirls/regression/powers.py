@@ -63,7 +63,7 @@ def lp(
     with threads_for(math.prod(np.shape(X))):
         design = prepare(X, weights, intercept)
         y = per_case("y", y, design.weights.size)
-        run = drive(fit_power(design.X, y, design.weights, p, tol, delta), max_iter)
+        run = drive(fit_power(design, y, p, tol, delta), max_iter)
         residuals = y - design.X.times(run.last.x)
         sizes, counts = np.abs(residuals), design.weights
         objective = _objective(sizes, counts, p, delta)
@@ -109,29 +109,33 @@ def quantile(
     return announced(fit)
 
 
-def fit_power(X: Tall, y: Array, counts: Array, p: float, tol: float, delta: float = 0.0) -> States:
+def fit_power(design: Design, y: Array, p: float, tol: float, delta: float = 0.0) -> States:
     """Choose the iteration for p."""
+    X, counts = design.X, design.weights
     y = y if counts.min() > 0 else y * (counts > 0)  # tolerances are taken from the largest y
     if p == math.inf:
         return fit_minimax(X, y, counts, tol)
     if p == 1 and not delta:
         return fit_quantile(Quantile(X, y, counts, 0.5), tol)
-    return _concave(X, y, counts, p, tol) if p < 1 else _smooth(X, y, counts, p, tol, delta)
+    return _concave(X, y, counts, p, tol) if p < 1 else _smooth(design, y, p, tol, delta)
 
 
-def _smooth(X: Tall, y: Array, counts: Array, p: float, tol: float, delta: float) -> States:
+def _smooth(design: Design, y: Array, p: float, tol: float, delta: float) -> States:
     """Go from least squares to p by stages: of p itself above 2, of the smoothing below."""
-    b, used = least_squares(X, y, counts), counts > 0
-    stage_p, eps, stepper = 2.0, math.inf, Stepper(X)
+    X, counts = design.X, design.weights
+    b, used = least_squares(X, y, counts, design.factor), counts > 0
+    floor, stepper = 1e-13 * float(np.abs(y).max()), Stepper(X)
+    # The nearer p is to 2, the less the minimum moves with the smoothing.
+    stage_p, eps, shrink = 2.0, math.inf, 10 if p < 1.2 else 100 if p < 1.4 else 1e12
     while True:
         sizes = np.abs(y - X.times(b)) * used
-        unit, floor = float(sizes.max()), 1e-13 * float(np.abs(y).max())
+        unit = float(sizes.max())
         if p == 2 or unit <= floor:
             state = State(b, 0.0, inner(counts, sizes**2), "least squares")
             yield state.ending(Status.CONVERGED, "Solved directly.")
         stage_p = min(2 * stage_p, p)
         last_eps = delta or (1e-9 * weighted_quantile(sizes, counts) + floor if p < 2 else 0.0)
-        eps = max(min(eps, unit) / 10, last_eps) if p < 2 else 0.0
+        eps = max(min(eps, unit) / shrink, last_eps) if p < 2 else 0.0
         final = stage_p == p and eps == last_eps
         penalty = (ClippedPower if delta else Power)(stage_p, eps / unit)
         loss = partial(_power_loss, y, counts, penalty, unit)

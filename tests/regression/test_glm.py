@@ -169,3 +169,13 @@ def test_weighted_labels_that_are_all_one(link):
         weights = np.random.default_rng(seed).random(11)
         with pytest.warns(ConvergenceWarning, match="Separation"):
             glm(np.arange(11), np.ones(11), link=link, weights=weights, intercept=True)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_standard_errors_with_far_cases_in_a_large_table(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_cauchy((60_000, 4))
+    y = rng.poisson(np.exp(0.3 * np.tanh(X[:, 0])))
+    fit = glm(X, y, "poisson")
+    information = X.T @ (X * fit.fitted[:, None])
+    assert fit.stderr == pytest.approx(np.linalg.inv(information).diagonal() ** 0.5, rel=3e-4)

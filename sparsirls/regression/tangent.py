@@ -1,0 +1,93 @@
+"""A user's curve with its data, and the plane that touches it at some parameters."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import optimize
+from scipy.linalg import lapack
+
+from sparsirls.core import checks
+from sparsirls.core.arrays import TINY, Array, greatest, inner, norm
+
+
+class Curve:
+    """``model(x, *params)`` against y. Trial points may leave its domain, so mute NumPy."""
+
+    def __init__(
+        self, model: Callable[..., Any], x: Array, y: Array, counts: Array, start: Array
+    ) -> None:
+        self.model, self.x, self.y, self.counts, self.start = model, x, y, counts, start
+        self.zero = 1e-12 * greatest(np.abs(y) * (counts > 0)) + TINY
+        self._known: tuple[Array, Array] | None = None
+        checks.require_finite("x", x)
+        first = np.asarray(model(x, *start))
+        if first.shape != y.shape or not np.isfinite(first).all():
+            raise ValueError(f"model(x, *start) must give {y.size} finite values; check start")
+        if y.size < start.size:
+            raise ValueError(f"{start.size} parameters need at least as many cases, not {y.size}")
+
+    def residuals(self, params: Array) -> Array:
+        """Return y less the curve, with huge values where that is not finite."""
+        residuals = self.y - self.model(self.x, *params)
+        if inner(residuals, residuals) < 1e200:
+            return residuals
+        return np.clip(np.nan_to_num(residuals, nan=1e100), -1e100, 1e100)
+
+    def jacobian(self, params: Array) -> Array:
+        """Return central differences, with steps in each parameter's own units.
+
+        Those of a point that is the same to seven digits serve again.
+        """
+        if self._known and (np.abs(params - self._known[0]) <= 1e-7 * np.abs(params)).all():
+            return self._known[1]
+        result = np.empty((self.y.size, params.size), order="F")
+        sizes, firsts = np.abs(params).tolist(), np.abs(self.start).tolist()
+        for j, unit in enumerate(np.eye(params.size)):
+            for h in (3e-6 * (sizes[j] or firsts[j] or 1), 3e-6 * max(sizes[j], firsts[j] or 1)):
+                change = self.residuals(params - h * unit) - self.residuals(params + h * unit)
+                if greatest(np.abs(change)) > 1e3 * self.zero:  # clear of rounding
+                    break
+            np.divide(change, 2 * h, out=result[:, j])
+        self._known = params.copy(), result
+        return result
+
+    def least_squares(self, params: Array, weights: Array, *, precise: bool) -> Array:
+        """Run Levenberg-Marquardt: to the last digit, or with forward differences to about five."""
+        roots, tol = np.sqrt(weights), 1e-15 if precise else 1e-8
+
+        def slopes(b: Array) -> Array:
+            return -roots[:, None] * self.jacobian(b)
+
+        def misfits(b: Array) -> Array:
+            return roots * self.residuals(b)
+
+        found = optimize.leastsq(
+            misfits, params, (), slopes if precise else None, True, ftol=tol, xtol=tol
+        )[0]
+        return found if np.isfinite(found).all() else params
+
+
+class Tangent:
+    """The weighted least-squares problem on the tangent plane, by the SVD of its triangle."""
+
+    def __init__(self, J: Array, residuals: Array, weights: Array) -> None:
+        both = np.empty((len(J), J.shape[1] + 1), order="F")
+        both[:, :-1], both[:, -1] = J, residuals
+        both *= np.sqrt(weights)[:, None]
+        R = np.triu(lapack.dgeqrf(both, overwrite_a=True)[0][: both.shape[1]])
+        lengths = np.sqrt((R[:, :-1] ** 2).sum(axis=0)) + TINY
+        left, sizes, right, _ = lapack.dgesdd(R[:, :-1] / lengths, full_matrices=False)
+        clear = sizes > 1e-9
+        self.is_flat = not clear.all()
+        self._shares = (R[:, -1] @ left)[clear]
+        self._root = right[clear] / sizes[clear, None] / lengths
+        self.misfit, self.removable = norm(R[:, -1]), norm(self._shares)
+
+    def step(self) -> Array:
+        """Return the Gauss-Newton step."""
+        return self._shares @ self._root
+
+    def variances(self) -> Array:
+        """Return the diagonal of the inverse Gram matrix, or NaN if there is none."""
+        return (self._root**2).sum(axis=0) * (np.nan if self.is_flat else 1)
