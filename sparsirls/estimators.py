@@ -10,10 +10,15 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sparsirls import operators, regression
+from sparsirls.core import checks
 from sparsirls.core.arrays import Array
 from sparsirls.recovery.tuned import recover
 
 __all__ = ["GLMRegressor", "LpRegressor", "QuantileRegressor", "RobustRegressor", "SparseRegressor"]
+
+
+def _is_plain(a: Any, ndim: int) -> bool:
+    return type(a) is np.ndarray and a.ndim == ndim and a.dtype == float and a.size > 0
 
 
 class _Linear(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -27,9 +32,9 @@ class _Linear(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _checked(self, X: Any, y: Any) -> tuple[Any, Array]:
         # The solvers look for NaN themselves, on a pass over X that they make anyway.
-        return validate_data(
-            self, X, y, accept_sparse=["csr", "csc"], y_numeric=True, ensure_all_finite=False
-        )
+        options = {"accept_sparse": ["csr", "csc"], "y_numeric": True, "ensure_all_finite": False}
+        ready = _is_plain(X, 2) and _is_plain(y, 1)  # converting costs as much as a small fit
+        return validate_data(self, X, y, skip_check_array=ready, **options)
 
     def predict(self, X: Any) -> Array:
         """Return the fitted response."""
@@ -69,6 +74,7 @@ class SparseRegressor(_Linear):
     def fit(self, X: Any, y: Any) -> Self:
         """Fit the coefficients."""
         X, y = self._checked(X, y)
+        checks.require_finite("y", y)
         options = self.get_params()
         means, level = np.zeros(X.shape[1]), 0.0
         if options.pop("fit_intercept"):

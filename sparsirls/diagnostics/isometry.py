@@ -25,33 +25,35 @@ class _Gram:
 
     def __init__(self, operator: Operator) -> None:
         affordable_shape(max(operator.shape), 32)
-        self.operator = operator
-        self.n = self.operator.shape[1]
-        self._array = getattr(self.operator, "matrix", None)
-        self.squares = np.concatenate(
-            [(np.abs(self.columns(block)) ** 2).sum(axis=1) for block in self.blocks()]
-        )
+        self.operator, self.n = operator, operator.shape[1]
+        self._matrix = M = getattr(operator, "matrix", None)  # an array, or sparse
+        height = max(_BLOCK // (max(operator.shape) if M is None else self.n), 1)
+        self._blocks = [slice(start, start + height) for start in range(0, self.n, height)]
+        if M is None:
+            columns = (self.columns(np.arange(self.n)[block]) for block in self._blocks)
+            self.squares = np.concatenate([np.vecdot(rows, rows).real for rows in columns])
+        elif isinstance(M, np.ndarray):
+            self.squares = np.einsum("ij,ij->j", M.conj(), M).real
+        else:
+            self.squares = (abs(M) ** 2).sum(axis=0)
         if not np.isfinite(self.squares).all():
             raise ValueError("A has NaN or infinity; remove or replace it")
 
-    def blocks(self) -> list[Array]:
-        length = self.n if isinstance(self._array, np.ndarray) else max(self.operator.shape)
-        count = math.ceil(self.n * length / _BLOCK)
-        return np.array_split(np.arange(self.n), min(count, self.n))
-
     def columns(self, index: Array) -> Array:
         """Return the columns of A as rows."""
-        if isinstance(self._array, np.ndarray):
-            return self._array.T[index]
+        if isinstance(self._matrix, np.ndarray):
+            return self._matrix.T[index]
         units = np.zeros((index.size, self.n), self.operator.dtype)
         units[np.arange(index.size), index] = 1
         return self.operator.apply(units)
 
-    def rows(self, index: Array, first: int = 0) -> Array:
+    def rows(self, block: slice, first: int = 0) -> Array:
         """Return some rows, from column ``first`` on."""
-        if isinstance(self._array, np.ndarray):
-            return self.columns(index).conj() @ self._array[:, first:]
-        return self.operator.apply_adjoint(self.columns(index))[:, first:].conj()
+        if (M := self._matrix) is None:
+            columns = self.columns(np.arange(self.n)[block])
+            return self.operator.apply_adjoint(columns)[:, first:].conj()
+        rows = M[:, block].conj().T @ M[:, first:]
+        return rows if isinstance(rows, np.ndarray) else rows.toarray()
 
     def overlaps(self, k: int, *, normalise: bool, once: bool = False) -> Iterator[Array]:
         """Yield, for each column, the sum of its k largest inner products with the others.
@@ -60,17 +62,17 @@ class _Gram:
         """
         if normalise and not self.squares.all():
             raise ValueError(f"column {self.squares.argmin()} of A is zero, so it has no direction")
-        for block in self.blocks():
-            first = int(block[0]) * once
-            sizes = np.abs(self.rows(block, first))
-            if normalise:
-                sizes /= np.sqrt(self.squares[first:])
-                sizes /= np.sqrt(self.squares[block, None])
-            sizes[np.arange(block.size), block - first] = 0
-            if k == 1:
-                yield sizes.max(axis=1)
-            else:
-                yield np.partition(sizes, -k, axis=1)[:, self.n - k :].sum(axis=1)
+        factors = self.squares**-0.5 if normalise else np.ones(self.n)
+        for block in self._blocks:
+            first = block.start * once
+            sizes = self.rows(block, first)
+            sizes = np.abs(sizes, out=sizes if sizes.dtype == float else None)
+            sizes *= factors[first:]
+            np.fill_diagonal(sizes[:, block.start - first :], 0)
+            if k > 1:
+                sizes.partition(-k, axis=1)
+            sums = sizes.max(axis=1) if k == 1 else sizes[:, self.n - k :].sum(axis=1)
+            yield sums * factors[block]
 
 
 def _afford_columns(A: Operator, count: int, alternative: str) -> None:
@@ -119,7 +121,7 @@ def rip_exact(A: Any, k: int, *, max_supports: int = 2_000_000) -> float:
     gram = _Gram(A)
     if k == 1:
         return float(np.abs(gram.squares - 1).max())
-    excess = gram.rows(np.arange(n)) - np.eye(n)
+    excess = gram.rows(slice(None)) - np.eye(n)
     supports, worst = itertools.combinations(range(n), k), 0.0
     while batch := list(itertools.islice(supports, _BLOCK // k**2 + 1)):
         index = np.array(batch)

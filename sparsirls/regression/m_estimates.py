@@ -99,6 +99,7 @@ def fit_robust(design: Design, y: Array, weigh: RobustWeights, tol: float) -> St
     # known factor. With few, the path decides the minimum, so it is kept as it is in R.
     many = y.size >= 50 * X.shape[1] + 200
     previous, peak = np.zeros(0), 0.0  # the last move; the largest scale since fitted was exact
+    leap, longest = 1.0, math.inf
     for iteration in itertools.count(1):
         residuals = y - fitted
         sizes = np.abs(residuals)
@@ -116,9 +117,11 @@ def fit_robust(design: Design, y: Array, weigh: RobustWeights, tol: float) -> St
             step, image, gain = length * step, length * image, length * gain
         # The step is taken too, and a quick one leaves only a hundredth of the error.
         done = is_stationary(gain, pull, weights, fitted, 100 * tol if quick else tol)
-        length = _leap(previous, image) if iteration > 50 and not done else 1.0
-        if length > 1:
-            step, image = length * step, length * image
+        if leap > 1 and inner(image, previous) < 0:  # it overshot, and could do so for ever
+            longest = leap / 2
+        leap = min(_leap(previous, image), longest) if iteration > 50 and not done else 1.0
+        if leap > 1:
+            step, image = leap * step, leap * image
         b, previous = b + step, image
         if done or iteration % 16 == 0:
             exact = _through_most(design, y, sizes, zero)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsirls.core.arrays import ROUNDING, TINY, Array, inner, norm
+from sparsirls.core.arrays import ROUNDING, TINY, Array, greatest, inner, least, norm
 from sparsirls.core.driver import State, States
 from sparsirls.core.result import Status
 from sparsirls.linalg import kernels
@@ -43,7 +43,7 @@ def is_stationary(gain: float, pull: Array, weights: Array, fitted: Array, tol: 
     """Say whether the gradient, in the metric of the weights, is negligible beside its terms."""
     total = float(weights.sum()) + TINY
     typical = float(np.abs(pull).sum()) ** 2 / total
-    if gain > 1e-6 * typical and gain > 1e-20 * total * float(np.abs(fitted).max()) ** 2:
+    if gain > 1e-6 * typical and gain > 1e-20 * total * greatest(np.abs(fitted)) ** 2:
         return False
     rounding = (20 * ROUNDING) ** 2 * float(np.einsum("i,i,i", weights, fitted, fitted))
     return gain <= tol**2 * typical + rounding
@@ -90,7 +90,7 @@ def newton(
         length, trial = _line_search(loss, fitted, image, terms, gain)
         if reuse and diverges and not stepper.sampling:  # one far case can make the matrix stale
             usual = min(8 * norm(image) / math.sqrt(image.size), 0.1)
-            reuse = length * max(image.max(), -image.min()) < max(usual, 1e-4)
+            reuse = length * max(greatest(image), -least(image)) < max(usual, 1e-4)
         if length * norm(image) <= ROUNDING * norm(fitted):
             message = "No step lowers the loss; the optimum may lie on a boundary."
             yield state.ending(Status.STALLED, message)

@@ -128,7 +128,8 @@ def _smooth(design: Design, y: Array, p: float, tol: float, delta: float) -> Sta
     # The nearer p is to 2, the less the minimum moves with the smoothing.
     stage_p, eps, shrink = 2.0, math.inf, 10 if p < 1.2 else 100 if p < 1.4 else 1e12
     while True:
-        sizes = np.abs(y - X.times(b)) * used
+        residuals = y - X.times(b)
+        sizes = np.abs(residuals) * used
         unit = float(sizes.max())
         if p == 2 or unit <= floor:
             state = State(b, 0.0, inner(counts, sizes**2), "least squares")
@@ -138,12 +139,19 @@ def _smooth(design: Design, y: Array, p: float, tol: float, delta: float) -> Sta
         eps = max(min(eps, unit) / shrink, last_eps) if p < 2 else 0.0
         final = stage_p == p and eps == last_eps
         penalty = (ClippedPower if delta else Power)(stage_p, eps / unit)
-        loss = partial(_power_loss, y, counts, penalty, unit)
-        last = yield from as_subtask(newton(stepper, loss, b, 10 * tol if final else 0.01))
+        # Each stage fits what the last one left, so that tiny residuals keep their digits.
+        loss, start = partial(_power_loss, residuals, counts, penalty, unit), np.zeros_like(b)
+        X.remember(start, np.zeros_like(y))
+        states = newton(stepper, loss, start, 10 * tol if final else 0.01)
+        last = yield from as_subtask(map(partial(_shifted, b), states))
         b = last.x
         if final:
             yield last._replace(eps=eps)
             return
+
+
+def _shifted(origin: Array, state: State) -> State:
+    return state._replace(x=origin + state.x)
 
 
 def _power_loss(y: Array, counts: Array, penalty: Power, unit: float, fitted: Array) -> Terms:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 
-from sparsirls.core.arrays import Array
+from sparsirls.core.arrays import Array, greatest, least
 from sparsirls.linalg import kernels
 from sparsirls.regression.design import Design
 
@@ -24,10 +24,10 @@ class Separation:
 
     def along(self, step: Array, image: Array) -> str | None:
         """Return a message if this step, which moves the predictor by ``image``, separates."""
-        slack = 1e-10 * max(image.max(), -image.min())
+        slack = 1e-10 * max(greatest(image), -least(image))
         for part in (slice(1000), slice(None)):  # the first few cases usually settle it
             y, move = self.y[part], image[part] * (self.weights[part] > 0)
-            harm = max((move * (y < self.top)).max(), -(move * (y > 0)).min())
+            harm = max(greatest(move * (y < self.top)), -least(move * (y > 0)))
             if harm > slack:
                 return None
         reach = np.abs(move).max()
