@@ -30,6 +30,16 @@ def search(problem: Problem, start: Array | None) -> Generator[State, None, Fit 
     """Yield iterates; return an exact fit, or None once progress ends."""
     model, y = problem.model, problem.y
     A, groups, strengths, capacity = model.A, model.groups, model.strengths, model.capacity
+    if start is None and 0 < model.free.size < capacity:
+        is_free = np.isin(np.arange(groups.count), model.free)
+        start = groups.scale(is_free, problem.zeros() + TINY)
+    if start is None:
+        working = WorkingSet(problem, np.arange(0))
+    else:
+        working = leading_part(problem, start, 0.6)
+        if fit := exact_fit(working, start[working.rows]):
+            return fit
+
     m = A.shape[0]
     # Chance scores vary less when a group holds several real numbers.
     significance = 1 + 0.7 / math.sqrt(problem.numbers_per_group)
@@ -37,17 +47,9 @@ def search(problem: Problem, start: Array | None) -> Generator[State, None, Fit 
     per_value = strengths**2 * per_correlation
     # Beyond this many groups, l1 would not choose a sparse fit even if there were one.
     most = capacity * (min(0.4 + 0.5 * m / A.shape[1], 0.9) if model.p == 1 else 0.75)
-    misfit = norm(y)
-    exact = model.resolution * misfit
-
-    working, x = WorkingSet(problem, np.arange(0)), problem.zeros()
-    held, freedom = np.zeros(0), 0.0
-    if start is None and 0 < model.free.size < capacity:
-        start = groups.scale(np.isin(np.arange(groups.count), model.free), np.full_like(x, TINY))
+    misfit, exact = problem.size, model.resolution * problem.size
+    x, held, freedom = problem.zeros(), np.zeros(0), 0.0
     if start is not None:
-        working = leading_part(problem, start, 0.6)
-        if fit := exact_fit(working, start[working.rows]):
-            return fit
         g = start[working.rows]
         g = g + working.columns.fit(working.residual(g), 0.1)
         residual = working.residual(g)
