@@ -66,6 +66,13 @@ def equations(A: Array, rng: np.random.Generator) -> Cases:
     y = coherent @ ensembles.sparse_signal(n, k // 2, rng=rng)
     yield "coherent dictionary", exact(coherent, y, fastest(coherent, y))
 
+    blur = np.exp(-(((np.arange(m)[:, None] - np.linspace(0, m, 2 * m)) / 1.5) ** 2))
+    y = blur @ ensembles.sparse_signal(2 * m, m // 20, rng=rng)
+    yield "spike deconvolution", exact(blur, y, fastest(blur, y))
+
+    walks = np.cumsum(A, axis=0)
+    yield "correlated rows", exact(walks, walks @ x, fastest(walks, walks @ x))
+
     weights = rng.uniform(0.5, 2, n)
     yield "`weights`", exact(A, A @ x, fastest(A, A @ x, 1 / weights), weights=weights)
 

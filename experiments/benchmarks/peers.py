@@ -19,7 +19,10 @@ from sparsirls.core.arrays import Array
 def lars(A: Array, y: Array) -> Array:
     """Follow the Lasso path to its end."""
     boost = 1e6  # LARS stops at an absolute threshold
-    path = lars_path(A, boost * y, method="lasso", max_iter=50 * len(y), return_path=False)
+    try:
+        path = lars_path(A, boost * y, method="lasso", max_iter=50 * len(y), return_path=False)
+    except ValueError:  # a tie can break its bookkeeping
+        return np.zeros(A.shape[1])
     return path[2] / boost
 
 

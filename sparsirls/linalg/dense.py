@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from sparsirls.core import checks
-from sparsirls.core.arrays import Array, greatest
+from sparsirls.core.arrays import Array, greatest, inner
 from sparsirls.core.caching import cached
 from sparsirls.linalg import kernels
 from sparsirls.linalg.matrix import ARRAY_LIMIT, Columns, Matrix, Tally, are_even
@@ -59,6 +59,13 @@ class Dense(Matrix):
     @property
     def can_be_array(self) -> bool:
         return True
+
+    @cached
+    def is_coherent(self) -> bool:
+        """Whether a few neighbouring columns are much alike, as on a fine grid. A hint only."""
+        middle = self.shape[1] // 2
+        some = self._array[:, max(middle - 8, 0) : middle + 8].T.copy()
+        return abs(inner(some[1:], some[:-1])) > 0.55 * inner(some, some)
 
     def columns(self, index: Array) -> "DenseColumns":
         return DenseColumns(self, index, self._array[:, index])

@@ -16,7 +16,8 @@ from sparsirls.core.penalties import Power
 from sparsirls.linalg.weighted import weighted_step
 from sparsirls.recovery.certificate import optimal
 from sparsirls.recovery.finish import conclude, exact_fit
-from sparsirls.recovery.problem import Problem, WorkingSet
+from sparsirls.recovery.problem import Problem
+from sparsirls.recovery.working_set import WorkingSet
 
 METHOD = "annealing"
 

@@ -5,7 +5,8 @@ import numpy as np
 from sparsirls.core.arrays import Array, greatest, inner, largest, norm
 from sparsirls.core.driver import State
 from sparsirls.core.result import Status
-from sparsirls.recovery.problem import Problem, WorkingSet
+from sparsirls.recovery.problem import Problem
+from sparsirls.recovery.working_set import WorkingSet
 
 _MARGIN = 0.04  # pinned correlations are held this far inside their bound
 

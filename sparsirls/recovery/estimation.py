@@ -15,9 +15,10 @@ from scipy import special
 from sparsirls.core.arrays import TINY, Array, greatest, largest, least, norm
 from sparsirls.core.driver import State, States, as_subtask
 from sparsirls.core.result import Status
-from sparsirls.recovery import working_set
-from sparsirls.recovery.problem import Problem, WorkingSet
+from sparsirls.recovery.problem import Problem
+from sparsirls.recovery.search import search
 from sparsirls.recovery.strategy import refit, solve_convex
+from sparsirls.recovery.working_set import WorkingSet
 
 METHOD = "refit"
 _FALSE_ALARMS = 0.1  # groups of pure noise that are expected to pass the test
@@ -46,8 +47,7 @@ def estimate(problem: Problem, start: Array | None, debias: bool) -> States:
     if debias or not known:
         proposals = [(yield from _propose(problem, start))]
         if problem.model.p < 1:  # its search reaches sparse fits that l1 misses
-            search = working_set.search(problem, None)
-            proposals.append((yield from as_subtask(search, problem.measured)).x)
+            proposals.append((yield from as_subtask(search(problem, None), problem.measured)).x)
         best = min((_select(problem, x) for x in proposals), key=lambda selection: selection.cost)
         noise_std = best.noise_std
     if not debias:

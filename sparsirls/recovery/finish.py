@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsirls.core.arrays import Array, greatest, norm
+from sparsirls.core.arrays import Array, norm
 from sparsirls.core.driver import State
 from sparsirls.core.result import Status
 from sparsirls.recovery.certificate import find_dual, optimal, proven
 from sparsirls.recovery.polish import polish
-from sparsirls.recovery.problem import Problem, WorkingSet
+from sparsirls.recovery.working_set import WorkingSet
 
 
 class Fit(NamedTuple):
@@ -99,37 +99,3 @@ def _sparse_fit(fit: Fit, method: str) -> State | None:
         return None
     state = State(fit.x, 0.0, fit.support.penalty(fit.values), method)
     return state.ending(Status.CONVERGED, f"Exact fit on {size} columns from {m} equations.")
-
-
-def verdict_on_zero(problem: Problem) -> State | None:
-    """Return the verdict if x = 0 is all that y or A allows or needs."""
-    model, y = problem.model, problem.y
-    if (fits := problem.size <= problem.sigma) or not greatest(model.A.column_norms):
-        x = problem.zeros()
-        state = State(x, 0.0, problem.objective(x, y), "least squares")
-        if not (fits or problem.lam):
-            return state.ending(Status.INFEASIBLE, "A is zero, but y is not.")
-        if model.p == 1:
-            state = state._replace(gap=0.0, dual=y / problem.lam if problem.lam else 0 * y)
-        return state.ending(Status.CONVERGED, "x = 0 fits as well as is asked.")
-    return None
-
-
-def verdict_on_range(problem: Problem) -> State | None:
-    """Return the verdict if no x comes near enough to y."""
-    model, y = problem.model, problem.y
-    if problem.lam or model.rows.reaches_everything:
-        return None
-    allowed = max(problem.sigma, model.tol * norm(y), model.resolution * norm(y))
-    if (nearest := model.rows.least_squares(y, allowed)) is None:
-        return None
-    x, misfit = nearest
-    message = (
-        f"No x gives Ax = y; the nearest misses by {misfit / norm(y):.1e} of the norm of y. "
-        "If y is noisy, give the noise level as noise_std or sigma."
-    )
-    if problem.sigma:
-        message = (
-            f"No x comes within sigma of y; it must be {misfit / problem.sigma:.4g} times as large."
-        )
-    return State(x, 0.0, problem.penalty(x), "least squares").ending(Status.INFEASIBLE, message)

@@ -15,9 +15,10 @@ from sparsirls.core.arrays import ROUNDING, TINY, Array, greatest, inner, larges
 from sparsirls.core.driver import State, States, as_subtask
 from sparsirls.core.result import Status
 from sparsirls.linalg.krylov import conjugate_gradients
-from sparsirls.recovery.finish import verdict_on_zero
-from sparsirls.recovery.problem import Problem, WorkingSet
+from sparsirls.recovery.problem import Problem
 from sparsirls.recovery.strategy import solve_convex
+from sparsirls.recovery.verdicts import verdict_on_zero
+from sparsirls.recovery.working_set import WorkingSet
 
 METHOD = "jumps"
 LOCAL_MINIMUM = "The gradient vanishes on the support: a local minimum."

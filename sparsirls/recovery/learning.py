@@ -15,7 +15,8 @@ from sparsirls.core.arrays import TINY, inner, largest
 from sparsirls.core.driver import State
 from sparsirls.linalg.weighted import row_solver
 from sparsirls.recovery.finish import Fit, exact_fit
-from sparsirls.recovery.problem import Problem, WorkingSet
+from sparsirls.recovery.problem import Problem
+from sparsirls.recovery.working_set import WorkingSet
 
 METHOD = "learned weights"
 _DAMPING = 0.7

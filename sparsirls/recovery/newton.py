@@ -13,7 +13,8 @@ from sparsirls.core.arrays import TINY, Array, greatest, inner, largest, norm
 from sparsirls.core.driver import State, States
 from sparsirls.recovery.certificate import optimal, proven
 from sparsirls.recovery.newton_step import Subproblem
-from sparsirls.recovery.problem import Problem, WorkingSet
+from sparsirls.recovery.problem import Problem
+from sparsirls.recovery.working_set import WorkingSet
 
 METHOD = "working set"
 

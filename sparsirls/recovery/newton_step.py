@@ -16,7 +16,7 @@ from sparsirls.core.arrays import TINY, Array, along_rows
 from sparsirls.linalg import kernels
 from sparsirls.linalg.dense import DenseColumns
 from sparsirls.linalg.krylov import conjugate_gradients
-from sparsirls.recovery.problem import WorkingSet
+from sparsirls.recovery.working_set import WorkingSet
 
 # Columns beyond which conjugate gradients beat a factor, for single real entries and otherwise.
 _FACTOR_UP_TO = {True: 150, False: 70}

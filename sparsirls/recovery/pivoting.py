@@ -1,13 +1,13 @@
-"""The Lasso for single real entries, by guessing their signs.
+"""l1 for single real entries, by guessing their signs.
 
 With signs s on some columns B, the weights of the l1 norm vanish along every entry, and the
-reweighted step is exact:
+reweighted step for the Lasso is exact:
 
     B^T B g = B^T y - lam s.
 
 Entries that come out with the wrong sign leave, and columns whose correlation with the residual
-is above lam join. lam comes down in stages, so that few join in vain. On small problems this
-takes a third of the bookkeeping of `newton`, which carries on if the set grows large or cycles.
+is above lam join. lam comes down in stages; under ``Ax = y``, until the columns fit y exactly.
+This takes a third of the bookkeeping of `newton`, and is not misled by columns that are alike.
 """
 
 import math
@@ -15,24 +15,28 @@ from collections.abc import Generator
 
 import numpy as np
 
-from sparsirls.core.arrays import Array, greatest, inner
+from sparsirls.core.arrays import TINY, Array, greatest, inner, least
 from sparsirls.core.driver import State
 from sparsirls.linalg import kernels
 from sparsirls.linalg.dense import Dense
-from sparsirls.recovery.certificate import optimal
-from sparsirls.recovery.newton import METHOD, joining
+from sparsirls.recovery.certificate import optimal, proven
+from sparsirls.recovery.finish import conclude, exact_fit
+from sparsirls.recovery.newton import joining
 from sparsirls.recovery.problem import Problem
+from sparsirls.recovery.working_set import WorkingSet
 
-_STEPS = 20
+METHOD = "pivoting"
+_STEPS, _HASTY_STEPS = 100, 12
 _SMALL = 1_000_000  # entries of A, up to which the bookkeeping matters
 _CHEAP = 200  # columns that can be factored again and again
 
 
 def suits(problem: Problem) -> bool:
-    """Say whether this is a Lasso on a small array, of single real entries that are not free."""
-    model = problem.model
-    plain = problem.lam and problem.numbers_per_group == 1 and not model.free.size
-    return bool(plain) and isinstance(model.A, Dense) and model.A.entries <= _SMALL
+    """Say whether to begin with this method: for a small Lasso, or a coherent dictionary."""
+    model, A = problem.model, problem.model.A
+    if not isinstance(A, Dense) or problem.sigma or problem.numbers_per_group > 1 or model.p < 1:
+        return False
+    return bool((problem.lam and A.entries <= _SMALL) or A.is_coherent) and not model.free.size
 
 
 def pivot(problem: Problem, start: Array | None) -> Generator[State, None, Array]:
@@ -40,52 +44,78 @@ def pivot(problem: Problem, start: Array | None) -> Generator[State, None, Array
     model, y = problem.model, problem.y
     A, weights = model.A, model.weights
     assert isinstance(A, Dense)
-    most = min(0.8 * len(y), _CHEAP)
+    most = min(0.8 * len(y), _CHEAP + len(y) / 5)
     x = problem.zeros() if start is None else model.allowed(start)
     index = x.nonzero()[0]
     if index.size > most:
         return x
-    slopes, kept = np.copysign(weights[index], x[index]), np.arange(index.size)
-    columns, lam = A.columns(index), math.inf
-    residual = y - columns.forward(x[index]) if index.size else y
+    kept, columns, slopes = np.arange(index.size), A.columns(index), np.copysign(weights, x)[index]
+    residual, value = y - columns.forward(x[index]) if index.size else y, math.nan
+    lam, last = math.inf, problem.lam or 1e-12 * model.typical_strength / greatest(weights)
 
-    for _ in range(_STEPS):
+    for step in range(_STEPS):
         correlations = A.adjoint(residual)
         levels = np.abs(model.allowed(correlations)) / weights
         levels[index] = 0
         outside = greatest(levels)
-        if outside <= lam == problem.lam:
-            break
-        lam = max(problem.lam, min(lam, 0.1 * outside))
+        if solved := step > 0 and outside <= lam * (1 + model.tol / 2):
+            state = State(x, 0.0, value, METHOD)
+            if final := _verdict(problem, state, residual, correlations, lam):
+                yield final
+            if lam == last:
+                break
+        careful = step >= _HASTY_STEPS or A.is_coherent
+        if solved or not (careful and step) or outside > 2 * lam:
+            lam = max(last, min(lam, 0.1 * outside))
         added = joining(problem, levels, lam, index.size)
         if index.size + added.size > most:
-            return x
+            break
         columns = columns.revised(kept, added)
         slopes = np.concatenate([slopes, np.copysign(weights[added], correlations[added])])
-        g = _with_those_signs(columns.gram, columns.adjoint(y) - lam * slopes, slopes)
+        before = x[columns.index] if careful else None
+        g = _with_those_signs(columns.gram, columns.adjoint(y) - lam * slopes, slopes, before)
         residual, kept = y - columns.forward(g), g.nonzero()[0]
-        x = np.zeros(x.size)
+        x, value = np.zeros(x.size), inner(g, slopes)
         x[columns.index] = g
-        objective = inner(residual, residual) / 2 + problem.lam * inner(g, slopes)
+        if problem.lam:
+            value = inner(residual, residual) / 2 + problem.lam * value
         index, slopes = columns.index[kept], slopes[kept]
-        yield State(x, 0.0, objective, METHOD)
-    else:
-        return x
-    gap, dual = problem.gap(x, residual / lam, correlations / lam, residual)
-    if gap <= model.tol:
-        yield optimal(State(x, 0.0, objective, METHOD, gap, dual))
+        yield State(x, 0.0, value, METHOD)
     return x
 
 
-def _with_those_signs(gram: Array, b: Array, slopes: Array) -> Array:
-    """Solve, and hold entries at zero until all the others have the signs of their slopes."""
+def _verdict(
+    problem: Problem, state: State, residual: Array, correlations: Array, lam: float
+) -> State | None:
+    """Given the Lasso's solution at lam, return the final state if that settles the problem."""
+    z = residual / lam
+    if problem.lam:
+        gap, dual = problem.gap(state.x, z, correlations / lam, residual)
+        return optimal(state._replace(gap=gap, dual=dual)) if gap <= problem.model.tol else None
+    working = WorkingSet.holding(problem, state.x)
+    fit = exact_fit(working, state.x[working.rows])
+    return fit and (proven(problem, fit.x, z, METHOD) or conclude(fit, METHOD, z, rounds=2))
+
+
+def _with_those_signs(gram: Array, b: Array, slopes: Array, before: Array | None) -> Array:
+    """Solve, and hold entries at zero until all the others have the signs of their slopes.
+
+    Holding all the wrong ones at once is quick, but can go uphill. From a point ``before``,
+    it goes only as far as the first to reach zero, as Lawson and Hanson's method does.
+    """
     g, kept = np.zeros(b.size), np.arange(b.size)
     while kept.size:
         values = kernels.solve_positive(gram, b)
-        right = (values * slopes > 0).nonzero()[0]
-        if right.size == kept.size:
+        right = values * slopes > 0
+        if np.count_nonzero(right) == kept.size:
             g[kept] = values
             break
-        gram = kernels.principal_part(gram, right)
-        kept, b, slopes = kept[right], b[right], slopes[right]
+        if before is not None:
+            shares = np.where(right, 2.0, before / (before - values + TINY))
+            first = least(shares)
+            right, before = shares > first, before + first * (values - before)
+            before = before[right]
+        stay = right.nonzero()[0]
+        gram = kernels.principal_part(gram, stay)
+        kept, b, slopes = kept[stay], b[stay], slopes[stay]
     return g

@@ -13,7 +13,8 @@ import numpy as np
 from sparsirls.core.arrays import TINY, Array, inner, norm
 from sparsirls.linalg.dense import Dense, DenseColumns
 from sparsirls.linalg.outer import InverseWeights, outer_solver
-from sparsirls.recovery.problem import Problem, WorkingSet
+from sparsirls.recovery.problem import Problem
+from sparsirls.recovery.working_set import WorkingSet
 
 
 class Slack(NamedTuple):

@@ -18,7 +18,8 @@ from sparsirls.recovery.cones import Cone, Move, Orthant
 from sparsirls.recovery.finish import conclude, exact_fit
 from sparsirls.recovery.lorentz import Lorentz, PositiveLorentz
 from sparsirls.recovery.polish import Slack, polish
-from sparsirls.recovery.problem import Problem, WorkingSet
+from sparsirls.recovery.problem import Problem
+from sparsirls.recovery.working_set import WorkingSet
 
 METHOD = "primal-dual"
 _STEPS = 100

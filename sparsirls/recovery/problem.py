@@ -1,4 +1,4 @@
-"""One checked problem, its duality gap, and working sets of its columns.
+"""One checked problem, and its duality gap.
 
 With ``R(x) = sum_g w_g |x_g|``, the three convex forms and their duals are
 
@@ -21,7 +21,7 @@ from sparsirls.core.driver import State
 from sparsirls.core.groups import Groups
 from sparsirls.core.penalties import Power
 from sparsirls.linalg.dense import Dense
-from sparsirls.linalg.matrix import Columns, Matrix, without_negligible
+from sparsirls.linalg.matrix import Matrix, without_negligible
 from sparsirls.linalg.rows import IndependentRows
 
 
@@ -86,6 +86,10 @@ class Model:
             return self
         precision = max(self.precision, min(self.precision * self.rows.amplification, 1e-6))
         return replace(self, A=self.rows.matrix, precision=precision)
+
+    def penalty(self, sizes: Array, ids: Array | slice = slice(None)) -> float:
+        """Return the weighted sum of ``size^p`` over these groups; at p = 0, of ``size > 0``."""
+        return inner(self.weights[ids], sizes if self.p == 1 else (sizes > 0) * sizes**self.p)
 
     def allowed(self, v: Array) -> Array:
         """Return the part of v that x may follow: all of it, or its positive entries."""
@@ -170,8 +174,8 @@ class Problem:
         return np.zeros((self.model.A.shape[1], *self.y.shape[1:]), self.y.dtype)
 
     def penalty(self, x: Array) -> float:
-        """Return the weighted sum of ``|x|^p``; at p = 0, of ``x != 0``."""
-        return _weighted_sum(self.model.weights, self.model.groups.magnitudes(x), self.model.p)
+        """Return the penalty of x."""
+        return self.model.penalty(self.model.groups.magnitudes(x))
 
     def objective(self, x: Array, residual: Array | None = None) -> float:
         """Return the penalty or, with lam, ``||Ax - y||^2 / 2 + lam * penalty``."""
@@ -223,49 +227,3 @@ class Problem:
         affordable = 0.1 * self.model.tol * self.penalty(x) / max(norm(z), TINY)
         safe = max(0.1 * self.model.tol * self.sigma, 1e-14 * self.size)
         return self.sigma - min(affordable, safe, self.sigma / 2)
-
-
-def _weighted_sum(weights: Array, magnitudes: Array, p: float) -> float:
-    return inner(weights, magnitudes if p == 1 else (magnitudes > 0) * magnitudes**p)
-
-
-class WorkingSet:
-    """Some groups of a problem, and their columns."""
-
-    def __init__(self, problem: Problem, ids: Array, columns: Columns | None = None) -> None:
-        self.problem = problem
-        self.ids = ids
-        self.rows, self.groups = problem.model.groups.take(ids)
-        self.columns = problem.model.A.columns(self.rows) if columns is None else columns
-
-    @classmethod
-    def holding(cls, problem: Problem, x: Array) -> "WorkingSet":
-        """Return the support of x."""
-        return cls(problem, problem.model.groups.magnitudes(x).nonzero()[0])
-
-    def revised(self, keep: Array, added: Array | None = None) -> "WorkingSet":
-        """Keep the groups where the mask ``keep`` is true, and append ``added``."""
-        added = self.ids[:0] if added is None else added
-        columns = self.columns.revised(
-            self.groups.per_row(keep).nonzero()[0], self.problem.model.groups.take(added)[0]
-        )
-        return WorkingSet(self.problem, np.concatenate([self.ids[keep], added]), columns)
-
-    def independent(self) -> Array:
-        """Return a mask of groups that span all the columns."""
-        return self.groups.sum(self.columns.independent()) > 0
-
-    def penalty(self, g: Array) -> float:
-        """Return the penalty of ``embed(g)``."""
-        model = self.problem.model
-        return _weighted_sum(model.weights[self.ids], self.groups.magnitudes(g), model.p)
-
-    def residual(self, g: Array) -> Array:
-        """Return ``y - A embed(g)``."""
-        return self.problem.y - self.columns.forward(g)
-
-    def embed(self, g: Array) -> Array:
-        """Return the x that equals g on this set and is zero elsewhere."""
-        x = self.problem.zeros()
-        x[self.rows] = g
-        return x

@@ -13,7 +13,8 @@ import scipy.linalg
 from sparsirls.core.driver import State, States, as_subtask
 from sparsirls.linalg import kernels
 from sparsirls.recovery.certificate import proven_if_it_fits
-from sparsirls.recovery.problem import Problem, WorkingSet
+from sparsirls.recovery.problem import Problem
+from sparsirls.recovery.working_set import WorkingSet
 
 Method = Callable[[Problem], States]
 

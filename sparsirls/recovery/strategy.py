@@ -1,5 +1,6 @@
 """Which methods `recover` tries, and in what order. The first verdict ends the run."""
 
+import itertools
 from collections.abc import Callable
 from functools import partial
 
@@ -8,13 +9,17 @@ import numpy as np
 from sparsirls.core.arrays import Array, greatest, norm
 from sparsirls.core.driver import State, States, as_subtask, drive
 from sparsirls.core.result import Status
-from sparsirls.recovery import annealing, learning, pivoting, reduction, working_set
+from sparsirls.recovery import annealing, learning, pivoting, reduction
 from sparsirls.recovery.certificate import optimal, proven, proven_if_it_fits, with_repaired_dual
-from sparsirls.recovery.finish import conclude, exact_fit, verdict_on_range, verdict_on_zero
+from sparsirls.recovery.finish import conclude, exact_fit
 from sparsirls.recovery.newton import newton
 from sparsirls.recovery.primal_dual import primal_dual
-from sparsirls.recovery.problem import Problem, WorkingSet
+from sparsirls.recovery.problem import Problem
 from sparsirls.recovery.screening import screen
+from sparsirls.recovery.search import METHOD as WORKING_SET
+from sparsirls.recovery.search import search
+from sparsirls.recovery.verdicts import verdict_on_range, verdict_on_zero
+from sparsirls.recovery.working_set import WorkingSet, leading_part
 
 _TOO_LARGE = (
     "No sparse answer was found, and the problem is too large for the direct solves that would "
@@ -29,17 +34,23 @@ def solve_equations(problem: Problem, start: Array | None) -> States:
         yield verdict
     if start is not None:
         share = 2 if np.count_nonzero(start) < start.size else 0.6
-        working = working_set.leading_part(problem, start, share)
+        working = leading_part(problem, start, share)
         fit = exact_fit(working, start[working.rows])
         if fit and (final := conclude(fit, "warm start")):
             yield final
+    if pivoting.suits(problem):
+        yield from pivoting.pivot(problem, None)
+    else:
+        yield from _by_working_sets(problem, start)
+    yield from _beyond_working_sets(problem)
+
+
+def _by_working_sets(problem: Problem, start: Array | None) -> States:
     if start is None:
         start = yield from screen(problem)
-    fit = yield from working_set.search(problem, start)
-    if fit and (final := conclude(fit, working_set.METHOD)):
+    fit = yield from search(problem, start)
+    if fit and (final := conclude(fit, WORKING_SET)):
         yield final
-    del fit  # its columns and factor are as large as what comes next
-    yield from _beyond_working_sets(problem)
 
 
 def _beyond_working_sets(problem: Problem) -> States:
@@ -47,7 +58,9 @@ def _beyond_working_sets(problem: Problem) -> States:
         yield verdict
     yield from _without_free_columns(problem, solve_equations)
     restated = problem.restated()
-    for state in _on_all_columns(restated):
+    # Correlated rows hide from a working set what it sees once they are made orthogonal.
+    again = _by_working_sets(restated, None) if problem.model.rows.amplification > 1 else ()
+    for state in itertools.chain(again, _on_all_columns(restated)):
         yield state if restated is problem else _in_original_terms(problem, state)
 
 
@@ -102,7 +115,7 @@ def _nonconvex(problem: Problem) -> States:
             yield convex
         fitting = [convex.x]
         for end in [convex, *ends]:
-            working = working_set.leading_part(problem, end.x, 1)
+            working = leading_part(problem, end.x, 1)
             if fit := exact_fit(working, end.x[working.rows]):
                 if final := conclude(fit, end.method):
                     yield final

@@ -12,10 +12,10 @@ import numpy as np
 from sparsirls.core.arrays import Array, norm
 from sparsirls.core.driver import State, States, as_subtask
 from sparsirls.core.result import Status
-from sparsirls.recovery.finish import verdict_on_zero
 from sparsirls.recovery.jumps import LOCAL_MINIMUM
 from sparsirls.recovery.problem import Problem
 from sparsirls.recovery.strategy import solve_convex
+from sparsirls.recovery.verdicts import verdict_on_zero
 
 METHOD = "reweighted l1"
 

@@ -17,8 +17,8 @@ from sparsirls.core.result import Result, Status, warn_unless_converged
 from sparsirls.linalg.weighted import weighted_step
 from sparsirls.recovery import arguments, runner
 from sparsirls.recovery.certificate import optimal
-from sparsirls.recovery.finish import verdict_on_range, verdict_on_zero
 from sparsirls.recovery.problem import Problem
+from sparsirls.recovery.verdicts import verdict_on_range, verdict_on_zero
 from sparsirls.schedules import ChartrandYin, Schedule, Step
 
 METHOD = "irls"

@@ -7,7 +7,7 @@ X is an array, a data frame or, for the linear fits, a sparse matrix. Every fit 
 from sparsirls.regression.curves import nonlinear
 from sparsirls.regression.feasible import fgls
 from sparsirls.regression.fit import Fit
-from sparsirls.regression.likelihood import glm
+from sparsirls.regression.generalised import glm
 from sparsirls.regression.m_estimates import robust
 from sparsirls.regression.powers import lp, quantile
 

@@ -14,8 +14,9 @@ from sparsirls.core.driver import State, States, drive
 from sparsirls.core.penalties import ROBUST, RobustWeights
 from sparsirls.core.result import Status
 from sparsirls.linalg.threads import threads_for
-from sparsirls.regression.design import case_weights, per_case, prepare, real_array
+from sparsirls.regression.design import prepare
 from sparsirls.regression.fit import Fit, announced
+from sparsirls.regression.inputs import case_weights, per_case, real_array
 from sparsirls.regression.m_estimates import fit_robust, mad_scale, variance_factor
 from sparsirls.regression.powers import fit_power
 from sparsirls.regression.tangent import Curve, Tangent

@@ -13,9 +13,10 @@ from sparsirls.core.result import Status
 from sparsirls.linalg import kernels
 from sparsirls.linalg.tall import Tall
 from sparsirls.linalg.threads import threads_for
-from sparsirls.regression.design import Design, per_case, prepare
+from sparsirls.regression.design import Design, prepare
 from sparsirls.regression.families import FAMILIES
 from sparsirls.regression.fit import Fit, announced, linear_fit
+from sparsirls.regression.inputs import per_case
 from sparsirls.regression.likelihood import Likelihood, maximise
 from sparsirls.regression.newton import is_stationary, least_squares
 

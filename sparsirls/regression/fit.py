@@ -10,7 +10,8 @@ import numpy as np
 from sparsirls.core.arrays import Array
 from sparsirls.core.driver import Run
 from sparsirls.core.result import ConvergenceWarning, History, Status
-from sparsirls.regression.design import Design, per_case, predictors
+from sparsirls.regression.design import Design
+from sparsirls.regression.inputs import per_case, predictors
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -14,8 +14,9 @@ from sparsirls.core.result import Status
 from sparsirls.linalg import kernels
 from sparsirls.linalg.tall import Stepper
 from sparsirls.linalg.threads import threads_for
-from sparsirls.regression.design import Design, per_case, prepare, weighted_quantile
+from sparsirls.regression.design import Design, prepare, weighted_quantile
 from sparsirls.regression.fit import Fit, announced, linear_fit
+from sparsirls.regression.inputs import per_case
 from sparsirls.regression.newton import is_stationary, least_squares
 
 METHOD = "irls"

@@ -12,7 +12,7 @@ from sparsirls.core.driver import State, States, drive
 from sparsirls.core.result import Status, warn_unless_converged
 from sparsirls.linalg import kernels
 from sparsirls.linalg.threads import threads_for
-from sparsirls.regression.design import case_weights, real_array
+from sparsirls.regression.inputs import case_weights, real_array
 
 
 @dataclass(frozen=True, eq=False)

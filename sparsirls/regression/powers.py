@@ -15,8 +15,9 @@ from sparsirls.core.penalties import ClippedPower, Power
 from sparsirls.core.result import Status
 from sparsirls.linalg.tall import Stepper, Tall
 from sparsirls.linalg.threads import threads_for
-from sparsirls.regression.design import Design, per_case, prepare, weighted_quantile
+from sparsirls.regression.design import Design, prepare, weighted_quantile
 from sparsirls.regression.fit import Fit, announced, linear_fit
+from sparsirls.regression.inputs import per_case
 from sparsirls.regression.minimax import fit_minimax
 from sparsirls.regression.newton import Terms, least_squares, newton
 from sparsirls.regression.quantiles import Quantile, fit_quantile

@@ -55,5 +55,5 @@ def test_impossible_sizes_are_named():
 
 
 def test_what_cannot_fit_is_refused_with_the_size_and_an_alternative():
-    with pytest.raises(MemoryError, match=r"needs 8e\+04 GB.*partial_dct"):
+    with pytest.raises(MemoryError, match=r"needs 80,000.0 GB.*partial_dct"):
         ensembles.gaussian(10**6, 10**7)

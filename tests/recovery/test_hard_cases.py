@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from experiments.stress import concave, convex
-from sparsirls import recover
-from tests.problems import highs, l1
+from sparsirls import ensembles, recover
+from tests.problems import error, highs, l1
 
 CONVEX = {
     "sigma, tall": 5396,
@@ -49,3 +49,25 @@ def test_a_loose_tolerance_holds_for_a_dense_answer(tol):
     result = recover(A, y, tol=tol)
     assert result.certified
     assert (1 - tol) * l1(result.x) <= l1(highs(A, y))
+
+
+@pytest.mark.parametrize("nonneg", [False, True])
+@pytest.mark.parametrize("seed", range(4))
+def test_spike_deconvolution_needs_no_solve_with_all_the_columns(seed, nonneg):
+    A = np.exp(-(((np.arange(100)[:, None] - np.linspace(0, 100, 200)) / 1.5) ** 2))
+    y = A @ ensembles.sparse_signal(200, 5, "nonneg" if nonneg else "gaussian", rng=seed)
+    result = recover(A, y, nonneg=nonneg)
+    assert (result.certified, result.method) == (True, "pivoting")
+    assert l1(result.x) == pytest.approx(l1(highs(A, y)), rel=1e-6)
+
+
+def test_correlated_rows_are_made_orthogonal_for_the_working_set():
+    A, x = (
+        np.cumsum(ensembles.gaussian(150, 700, rng=0), 0),
+        ensembles.sparse_signal(700, 15, rng=0),
+    )
+    result = recover(A, A @ x)
+    assert "primal-dual" not in result.method
+    assert error(result.x, x) < 1e-11
+    assert abs(A.T @ result.dual).max() <= 1 + 1e-9
+    assert A @ x @ result.dual == pytest.approx(l1(x), rel=1e-9)

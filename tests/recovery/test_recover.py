@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from sparsirls import ConvergenceWarning, Status, recover
 from sparsirls.recovery import arguments
 from sparsirls.recovery.finish import conclude, exact_fit
-from sparsirls.recovery.problem import Problem, WorkingSet
+from sparsirls.recovery.problem import Problem
+from sparsirls.recovery.working_set import WorkingSet
 from tests.problems import assert_proven, error, highs, l1, normal, planted
 
 seeds = st.integers(0, 10**6)

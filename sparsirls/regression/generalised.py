@@ -1,0 +1,128 @@
+"""`glm`: generalised linear models."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sparsirls.core import checks
+from sparsirls.core.arrays import TINY, Array, inner
+from sparsirls.core.result import Status
+from sparsirls.linalg import kernels
+from sparsirls.linalg.threads import threads_for
+from sparsirls.regression.design import Design, prepare
+from sparsirls.regression.families import FAMILIES, LINKS
+from sparsirls.regression.fit import Fit, announced, linear_fit
+from sparsirls.regression.inputs import per_case, real_array
+from sparsirls.regression.likelihood import Likelihood, maximise
+
+
+def glm(
+    X: Any,
+    y: Any,
+    family: str = "binomial",
+    link: str | None = None,
+    *,
+    weights: Any = None,
+    intercept: bool = False,
+    offset: Any = None,
+    trials: Any = None,
+    tol: float = 1e-8,
+    max_iter: int = 200,
+) -> Fit:
+    """Fit ``link(E y) = X coef + offset`` by maximum likelihood.
+
+    Parameters
+    ----------
+    y
+        For the binomial: zeros and ones, proportions, counts out of ``trials``, or two columns
+        of successes and failures.
+    family
+        "gaussian", "binomial", "poisson", "gamma" or "inverse_gaussian".
+    link
+        "identity", "log", "logit", "probit", "cloglog", "inverse", "inverse_squared" or "sqrt",
+        as the family allows. The default is the canonical one.
+
+    Returns
+    -------
+    Fit
+        With ``deviance``, ``loglik`` and ``dispersion``. If a predictor separates the responses
+        no estimate exists, and the status is unbounded.
+
+    Examples
+    --------
+    >>> fit = glm([0, 0, 1, 1], [1, 3, 4, 8], "poisson", intercept=True)
+    >>> fit.predict([0, 1]).round(6)
+    array([2., 6.])
+    """
+    tol, max_iter = checks.stopping(tol, max_iter)
+    distribution = FAMILIES[checks.choice("family", family, FAMILIES)]
+    link = checks.choice(f"link, for {family},", link or distribution.links[0], distribution.links)
+    with threads_for(math.prod(np.shape(X))):
+        design = prepare(X, weights, intercept)
+        y, trials = _response(y, trials, family, design.weights.size)
+        shift = None if offset is None else per_case("offset", offset, y.size)
+        model = Likelihood(distribution, link, y, design.weights * trials, shift)
+        run, stepper = maximise(design, model, tol, max_iter)
+
+        eta = design.X.times(run.last.x)
+        mu = model.mean(eta)
+        if family == "binomial" and np.ndim(trials) == 0 and weights is not None and (y % 1).any():
+            trials = design.weights  # weighted proportions are counts
+        statistics = _statistics(design, model, mu, run.last.objective, trials)
+        covariance = None
+        if run.status is Status.CONVERGED and stepper.factor is not None:
+            factor = stepper.factor
+            if model.curvature_is_observed:
+                factor = kernels.damped_cholesky(design.X.gram(model.information(eta)))
+            covariance = statistics["dispersion"] * design.covariance(factor)
+        name = f"{family} model with {link} link"
+        fit = linear_fit(
+            name, design, run, y, covariance, None, mu, LINKS[link].inverse, **statistics
+        )
+    return announced(fit)
+
+
+def _statistics(
+    design: Design, model: Likelihood, mu: Array, loss: float, trials: Any
+) -> dict[str, float]:
+    family, y, counts = model.family, model.y, model.weights
+    deviance, dispersion = 2 * (loss - model.least()), 1.0
+    if family.fixed_dispersion:
+        repeats = counts if np.ndim(trials) == 0 else counts / np.maximum(trials, TINY)
+        loglik = inner(repeats, family.log_constant(y, 1.0, trials)) - loss
+    else:
+        freedom = design.size - design.X.shape[1]
+        mu = np.where(counts > 0, mu, y)
+        pearson = inner(counts, (y - mu) ** 2 / family.variance(mu))
+        dispersion = pearson / freedom if freedom > 0 else math.nan
+        spread = max(deviance / design.size if family is FAMILIES["gaussian"] else dispersion, TINY)
+        loglik = inner(counts, family.log_constant(y, spread, trials)) - loss / spread
+    return {"deviance": deviance, "loglik": loglik, "dispersion": dispersion}
+
+
+def _response(y: Any, trials: Any, family: str, n: int) -> tuple[Array, Any]:
+    """Return y, as a proportion for the binomial, and the number of trials."""
+    y = real_array("y", y)
+    if family == "binomial" and y.shape == (n, 2) and trials is None:
+        y, trials = y[:, 0], y.sum(axis=1)
+    y = per_case("y", y, n)
+    if trials is not None:
+        if family != "binomial":
+            raise ValueError(f"trials is for the binomial family, not for {family}")
+        trials = per_case("trials", np.full(n, trials) if np.ndim(trials) == 0 else trials, n)
+        if (y > trials).any():
+            raise ValueError(f"y has more successes than trials at case {(y > trials).argmax()}")
+        y = y / np.maximum(trials, TINY)
+    low, high = FAMILIES[family].bounds
+    closed = FAMILIES[family].fixed_dispersion
+    if y.min() < low or y.max() > high or (y.min() == low and not closed):
+        need = {
+            "binomial": "labels 0 and 1, proportions, or counts with trials",
+            "poisson": "counts, which cannot be negative",
+        }
+        raise ValueError(
+            f"y runs from {y.min():g} to {y.max():g}, but the {family} family needs "
+            f"{need.get(family, 'positive values')}"
+        )
+    return y, 1.0 if trials is None else trials
