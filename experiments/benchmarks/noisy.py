@@ -98,6 +98,9 @@ def matrices(quick: bool, rng: np.random.Generator) -> Iterator[tuple[str, Any, 
     A = ensembles.gaussian(m, n, rng=rng)
     A = A + 0.7 * np.roll(A, 1, axis=1) + 0.4 * np.roll(A, 2, axis=1)
     yield f"{m}x{n} correlated", A, m // 10
+    for shape in [(1000, 1000), (20_000, 100)]:
+        m, n = harness.vary(rng, *shape)
+        yield f"{m}x{n}", ensembles.gaussian(m, n, rng=rng), n // 8
     m, n = harness.vary(rng, 10_000, 50_000)
     yield f"{m}x{n} sparse", ensembles.sparse_signed(m, n, rng=rng), m // 10
 

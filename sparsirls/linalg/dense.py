@@ -62,9 +62,8 @@ class Dense(Matrix):
 
     @cached
     def is_coherent(self) -> bool:
-        """Whether a few neighbouring columns are much alike, as on a fine grid. A hint only."""
-        middle = self.shape[1] // 2
-        some = self._array[:, max(middle - 8, 0) : middle + 8].T.copy()
+        middle, stride = self.shape[1] // 2, self.shape[0] // 2000 + 1
+        some = self._array[::stride, max(middle - 8, 0) : middle + 8].T.copy()
         return abs(inner(some[1:], some[:-1])) > 0.55 * inner(some, some)
 
     def columns(self, index: Array) -> "DenseColumns":

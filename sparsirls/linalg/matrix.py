@@ -65,6 +65,11 @@ class Matrix(abc.ABC):
         """Whether `array` is affordable when products alone have failed."""
         return self.can_be_array or self.entries <= 8 * ARRAY_LIMIT
 
+    @cached
+    def is_coherent(self) -> bool:
+        """Whether a few neighbouring columns are seen to be much alike, as on a fine grid."""
+        return False
+
     @property
     def rough_dtype(self) -> np.dtype:
         """The type in which products are fastest, where five digits will do."""

@@ -36,7 +36,8 @@ def suits(problem: Problem) -> bool:
     model, A = problem.model, problem.model.A
     if not isinstance(A, Dense) or problem.sigma or problem.numbers_per_group > 1 or model.p < 1:
         return False
-    return bool((problem.lam and A.entries <= _SMALL) or A.is_coherent) and not model.free.size
+    small = A.entries <= _SMALL or A.shape[1] <= _CHEAP
+    return bool((problem.lam and small) or A.is_coherent) and not model.free.size
 
 
 def pivot(problem: Problem, start: Array | None) -> Generator[State, None, Array]:
@@ -44,7 +45,7 @@ def pivot(problem: Problem, start: Array | None) -> Generator[State, None, Array
     model, y = problem.model, problem.y
     A, weights = model.A, model.weights
     assert isinstance(A, Dense)
-    most = min(0.8 * len(y), _CHEAP + len(y) / 5)
+    most = min(0.8 * len(y), _CHEAP + A.is_coherent * len(y) / 5)
     x = problem.zeros() if start is None else model.allowed(start)
     index = x.nonzero()[0]
     if index.size > most:
