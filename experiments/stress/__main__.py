@@ -1,16 +1,25 @@
 """Look for silent wrong answers: ``python -m experiments.stress [COUNT]``.
 
-Each suite has ``describe(seed)`` and ``outcome(seed)``. An outcome is "wrong", "not converged",
-or starts with "right".
+Each suite has ``describe(seed)`` and ``outcome(seed)``. An outcome is "not converged", or starts
+with "right" or "wrong".
 """
 
 import importlib
 from collections import Counter
+from collections.abc import Callable
 
 import click
 from joblib import Parallel, delayed
 
 SUITES = ["convex", "large", "concave", "regression"]
+
+
+def attempt(outcome: Callable[[int], str], seed: int) -> str:
+    """Return the outcome, or the error that took its place."""
+    try:
+        return outcome(seed)
+    except Exception as error:
+        return f"wrong: {error!r}"
 
 
 @click.command()
@@ -23,12 +32,12 @@ def main(count: int, first: int, suites: tuple[str, ...]) -> None:
     for name in suites:
         suite = importlib.import_module(f"experiments.stress.{name}")
         seeds = range(first, first + count // suite.COST)
-        outcomes = Parallel(n_jobs=-1)(delayed(suite.outcome)(seed) for seed in seeds)
+        outcomes = Parallel(n_jobs=-1)(delayed(attempt)(suite.outcome, seed) for seed in seeds)
         for seed, verdict in zip(seeds, outcomes, strict=True):
             if not verdict.startswith("right"):
                 print(f"{name} {seed}: {verdict}; {suite.describe(seed)}")
         print(name, dict(Counter(outcomes)), flush=True)
-        wrong |= "wrong" in outcomes
+        wrong |= any(verdict.startswith("wrong") for verdict in outcomes)
     raise SystemExit(wrong)
 
 

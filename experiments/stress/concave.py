@@ -4,8 +4,6 @@ Under ``Ax = y`` a converged x must fit on fewer columns than there are equation
 must meet any bound, and the gradient must vanish on its support.
 """
 
-import warnings
-
 import numpy as np
 
 import sparsirls
@@ -49,8 +47,7 @@ def outcome(seed: int) -> str:
     a, b = 10.0 ** np.random.default_rng(seed).integers(-12, 13, 2)
     units = {"lam": b**2 * (a / b) ** options["p"], "sigma": b}
     scaled = options | {name: options[name] * units[name] for name in options.keys() & units}
-    with warnings.catch_warnings(action="ignore"):
-        result = sparsirls.recover(a * A, b * y, **scaled)
+    result = convex.quietly(a * A, b * y, scaled)
     reference = Reference(A, y, **options)
     X = result.x.reshape(len(result.x), -1) * a / b
     fits = np.linalg.norm(reference.Y - A @ X) <= 1e-8

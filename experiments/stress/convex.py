@@ -98,6 +98,13 @@ def _minimum(reference: Reference) -> float:
     return solution.fun if solution.success else np.inf if solution.status == 2 else np.nan
 
 
+def quietly(A: Any, y: Array, options: dict[str, Any]) -> sparsirls.Result:
+    """Call `recover`, which may warn of its status and of nothing else."""
+    with warnings.catch_warnings(action="error"):
+        warnings.simplefilter("ignore", sparsirls.ConvergenceWarning)
+        return sparsirls.recover(A, y, **options)
+
+
 def judge(
     problem: Drawn, seed: int, minimum: Callable[[Reference], float], store: Any = np.asarray
 ) -> str:
@@ -106,10 +113,10 @@ def judge(
     a, b = 10.0 ** np.random.default_rng(seed).integers(-12, 13, 2)
     units = {"lam": a * b, "sigma": b}
     scaled = options | {name: options[name] * units[name] for name in options.keys() & units}
+    result = quietly(store(a * A), b * y, scaled)
+    if result.status not in (sparsirls.Status.CONVERGED, sparsirls.Status.INFEASIBLE):
+        return "not converged"
     with warnings.catch_warnings(action="ignore"):
-        result = sparsirls.recover(store(a * A), b * y, **scaled)
-        if result.status not in (sparsirls.Status.CONVERGED, sparsirls.Status.INFEASIBLE):
-            return "not converged"
         reference = Reference(A, y, **options)
         try:
             least = minimum(reference)

@@ -33,7 +33,7 @@ def newton(problem: Problem, start: Array | None) -> States:
 
     while patience > 0 and not 0 < lam < 1e-40 * model.typical_strength:
         correlations = model.A.adjoint(residual)
-        lam = lam or _first_lam(problem, x, correlations)
+        lam = lam or first_lam(problem, x, correlations)
         z = residual / (problem.lam or lam)
         gap, dual = problem.gap(x, z, correlations / (problem.lam or lam), residual)
         state = State(x, 0.0, problem.objective(x, residual), METHOD, gap, dual)
@@ -76,7 +76,7 @@ def newton(problem: Problem, start: Array | None) -> States:
         x = working.embed(g)
 
 
-def _first_lam(problem: Problem, x: Array, correlations: Array) -> float:
+def first_lam(problem: Problem, x: Array, correlations: Array) -> float:
     """Return the lam that x seems to solve; for x = 0, a lam that admits a few groups."""
     model, attained = problem.model, inner(correlations, x)
     if attained > 0 and (penalty := problem.penalty(x)) > 0:

@@ -116,7 +116,7 @@ class Subproblem:
         weights = ~self._active * 1e30 / self._reach
         if self._ridge is not None:
             weights += self._ridge
-        if self._scalar:
+        if self._scalar or not b.size:
             return columns.solve(b, 0.0, weights)
         factor = kernels.damped_cholesky(columns.gram, groups.per_row(weights + self._bend))
         along = groups.scale(np.sqrt(self._bend), self._u)

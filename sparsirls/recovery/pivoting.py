@@ -6,7 +6,7 @@ reweighted step for the Lasso is exact:
     B^T B g = B^T y - lam s.
 
 Entries that come out with the wrong sign leave, and columns whose correlation with the residual
-is above lam join. lam comes down in stages; under ``Ax = y``, until the columns fit y exactly.
+is above lam join. lam comes down in stages, until the residual meets sigma or the fit is exact.
 This takes a third of the bookkeeping of `newton`, and is not misled by columns that are alike.
 """
 
@@ -15,13 +15,13 @@ from collections.abc import Generator
 
 import numpy as np
 
-from sparsirls.core.arrays import TINY, Array, greatest, inner, least
+from sparsirls.core.arrays import TINY, Array, greatest, inner, least, norm
 from sparsirls.core.driver import State
 from sparsirls.linalg import kernels
 from sparsirls.linalg.dense import Dense
 from sparsirls.recovery.certificate import optimal, proven
 from sparsirls.recovery.finish import conclude, exact_fit
-from sparsirls.recovery.newton import joining
+from sparsirls.recovery.newton import first_lam, joining
 from sparsirls.recovery.problem import Problem
 from sparsirls.recovery.working_set import WorkingSet
 
@@ -31,13 +31,18 @@ _SMALL = 1_000_000  # entries of A, up to which the bookkeeping matters
 _CHEAP = 200  # columns that can be factored again and again
 
 
+def applies(problem: Problem) -> bool:
+    """Say whether A is an array, and x has single real entries that all cost something."""
+    model = problem.model
+    plain = problem.numbers_per_group == 1 and model.p == 1 and not model.free.size
+    return plain and isinstance(model.A, Dense)
+
+
 def suits(problem: Problem) -> bool:
-    """Say whether to begin with this method: for a small Lasso, or a coherent dictionary."""
-    model, A = problem.model, problem.model.A
-    if not isinstance(A, Dense) or problem.sigma or problem.numbers_per_group > 1 or model.p < 1:
-        return False
+    """Say whether to begin with this method: for a small noisy problem, or alike columns."""
+    A = problem.model.A
     small = A.entries <= _SMALL or A.shape[1] <= _CHEAP
-    return bool((problem.lam and small) or A.is_coherent) and not model.free.size
+    return applies(problem) and ((problem.is_noisy and small) or A.is_coherent)
 
 
 def pivot(problem: Problem, start: Array | None) -> Generator[State, None, Array]:
@@ -52,7 +57,8 @@ def pivot(problem: Problem, start: Array | None) -> Generator[State, None, Array
         return x
     kept, columns, slopes = np.arange(index.size), A.columns(index), np.copysign(weights, x)[index]
     residual, value = y - columns.forward(x[index]) if index.size else y, math.nan
-    lam, last = math.inf, problem.lam or 1e-12 * model.typical_strength / greatest(weights)
+    last = floor = problem.lam or 1e-12 * model.typical_strength / greatest(weights)
+    lam = math.inf
 
     for step in range(_STEPS):
         correlations = A.adjoint(residual)
@@ -63,10 +69,12 @@ def pivot(problem: Problem, start: Array | None) -> Generator[State, None, Array
             state = State(x, 0.0, value, METHOD)
             if final := _verdict(problem, state, residual, correlations, lam):
                 yield final
-            if lam == last:
+            if math.isclose(lam, last, rel_tol=1e-14):
                 break
         careful = step >= _HASTY_STEPS or A.is_coherent
-        if solved or not (careful and step) or outside > 2 * lam:
+        if step == 0 and index.size:
+            lam = max(last, first_lam(problem, x, correlations))
+        elif solved or not (careful and step) or outside > 2 * lam:
             lam = max(last, min(lam, 0.1 * outside))
         added = joining(problem, levels, lam, index.size)
         if index.size + added.size > most:
@@ -81,8 +89,22 @@ def pivot(problem: Problem, start: Array | None) -> Generator[State, None, Array
         if problem.lam:
             value = inner(residual, residual) / 2 + problem.lam * value
         index, slopes = columns.index[kept], slopes[kept]
+        if problem.sigma and norm(residual) < 3 * problem.sigma:
+            gram = kernels.principal_part(columns.gram, kept)
+            last = max(_lam_for_bound(problem, x, residual, lam, gram, slopes), floor)
         yield State(x, 0.0, value, METHOD)
     return x
+
+
+def _lam_for_bound(
+    problem: Problem, x: Array, residual: Array, lam: float, gram: Array, slopes: Array
+) -> float:
+    """Return the lam at which these signs meet sigma: ``||r||^2`` is linear in ``lam^2``."""
+    if not slopes.size:
+        return 0.0
+    aim, misfit = problem.aim(x, residual / lam), norm(residual)
+    rate = inner(slopes, kernels.solve_positive(gram, slopes))
+    return math.sqrt(max(lam**2 - (misfit - aim) * (misfit + aim) / rate, 0.0))
 
 
 def _verdict(
@@ -90,7 +112,7 @@ def _verdict(
 ) -> State | None:
     """Given the Lasso's solution at lam, return the final state if that settles the problem."""
     z = residual / lam
-    if problem.lam:
+    if problem.is_noisy:
         gap, dual = problem.gap(state.x, z, correlations / lam, residual)
         return optimal(state._replace(gap=gap, dual=dual)) if gap <= problem.model.tol else None
     working = WorkingSet.holding(problem, state.x)

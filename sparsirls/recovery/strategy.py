@@ -160,11 +160,13 @@ def solve_convex(problem: Problem, start: Array | None) -> States:
         )
         if exact.dual is not None and (final := proven(problem, exact.x, exact.dual, exact.method)):
             yield final
-    if pivoting.suits(problem):
+    if pivoted := pivoting.suits(problem):
         start = yield from pivoting.pivot(problem, start)
     elif start is None:
         start = yield from screen(problem)
     yield from newton(problem, start)
+    if not pivoted and pivoting.applies(problem):
+        yield from pivoting.pivot(problem, None)
     if verdict := verdict_on_range(problem):
         yield verdict
     yield from _without_free_columns(problem, solve_convex)
