@@ -122,7 +122,7 @@ def _is_separated(problem: Problem, basis: Array) -> bool:
     signs = (problem.y == 1) * problem.option.startswith("binomial") * 1.0 - (problem.y == 0)
     moves, fixed = signs[:, None] * basis, basis[signs == 0]
     best = optimize.linprog(-moves.sum(0), -moves, 0 * signs, fixed, 0 * fixed[:, 0], (-1, 1))
-    return bool(best.fun < -1e-6)
+    return bool(best.fun < -1e-6 and (moves @ best.x).min() > -1e-11)  # HiGHS allows 1e-7
 
 
 def _glm_is_right(problem: Problem, basis: Array, eta: Array, status: Status) -> bool:

@@ -139,7 +139,7 @@ class DenseColumns(Columns):
 
     def _normalised(self) -> tuple[Array, Array]:
         lengths = np.sqrt(_sums_of_squares("ij,ij->j", self.block))
-        lengths[lengths == 0] = 1
+        lengths[lengths == 0] = np.inf  # so that no rounding error gives such a column a value
         return self.block / lengths, lengths
 
     @cached

@@ -39,7 +39,8 @@ def exact_fit(working: WorkingSet, g: Array) -> Fit | None:
         residual = working.residual(g)
         after = norm(residual)
         shares = working.groups.magnitudes(g) * model.strengths[working.ids]
-        scale = size + norm(shares)
+        # Entries that cancel raise the rounding error, but no misfit beyond tol is excused.
+        scale = min(size + norm(shares), max(model.tol / model.resolution, 1) * size)
         if after <= model.resolution * scale:
             fit, needed = Fit(working, g), shares > model.resolution * scale
         elif after >= 0.1 * before:

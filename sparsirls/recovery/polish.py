@@ -5,6 +5,7 @@ can because they may turn. A norm is curved across its group and flat along it, 
 is a least-squares step with ordinary weights across, and next to none along.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -50,6 +51,7 @@ class Slack(NamedTuple):
         return lambda r: solve(r) + share * inner(along, r) * along
 
 
+@np.errstate(over="ignore", invalid="ignore")  # a singular system gives a step that is refused
 def polish(working: WorkingSet, g: Array, z: Array | None) -> tuple[Array, Array]:
     """Return g and z after Newton steps, which end early if an entry would cross zero."""
     problem, groups, columns = working.problem, working.groups, working.columns
@@ -72,6 +74,8 @@ def polish(working: WorkingSet, g: Array, z: Array | None) -> tuple[Array, Array
             more = solve(working.residual(g + step) - slack.residual(dz))
             step, dz = step + D.apply(columns.adjoint(more), groups), dz + more
         crossed = (groups.inner(g, g + step) <= 0) & (weights > 0)
+        if not math.isfinite(norm(step) + norm(dz)):
+            break
         if crossed.any() or (model.nonneg and (g + step).min() < 0):
             break
         g, z = g + step, z + dz

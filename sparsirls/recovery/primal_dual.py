@@ -23,6 +23,9 @@ from sparsirls.recovery.working_set import WorkingSet
 
 METHOD = "primal-dual"
 _STEPS = 100
+_NO_POSITIVE_FIT = (
+    "No x >= 0 fits y as closely as is asked. Drop nonneg, or give or raise the noise level."
+)
 
 
 def primal_dual(problem: Problem) -> States:
@@ -30,9 +33,8 @@ def primal_dual(problem: Problem) -> States:
     yield from _follow(_Path(problem, economise=True))
     path = _Path(problem, economise=False)
     yield from _follow(path)
-    # Where the bound is only just missed, rounding ends the dual's growth early.
-    if verdict := _without_positive_fit(path, 1e5):
-        yield verdict
+    if path.remoteness > 1e3:  # where a fit is only just missed, rounding ends the growth early
+        yield path.state().ending(Status.INFEASIBLE, _NO_POSITIVE_FIT)
 
 
 def _cone_around(problem: Problem, weights: Array, x: Array) -> Cone:
@@ -66,7 +68,8 @@ class _Path:
             self.cone = Bounded(self.cone, problem.y, problem.sigma)
         self.z = np.zeros_like(z)
         self._measure()
-        self.first_size = self.size
+        self._first_size = self.size
+        self.remoteness = 0.0  # how many times larger than the start any x >= 0 that fits must be
 
     def _measure(self) -> None:
         model = self.problem.model
@@ -91,6 +94,11 @@ class _Path:
         self.z = self.z + move.dual * move.other
         self.padding = self.padding * (1 - move.dual * move.shed)
         self._measure()
+        problem, length = self.problem, norm(self.z)
+        runs_away = length * problem.size > 1e9 * self._first_size
+        if runs_away and problem.model.nonneg and not problem.lam:
+            bound = inner(problem.y, self.z) - problem.sigma * length
+            self.remoteness = max(self.remoteness, bound / self._first_size)
         return True
 
     def _negligible(self) -> float:
@@ -128,12 +136,12 @@ class _Path:
 
 def _follow(path: _Path) -> States:
     problem, model = path.problem, path.problem.model
-    best, active = None, 0
+    best, active = list[State](), 0
     for _ in range(_STEPS):
         if not path.advance():
             break
-        if verdict := _without_positive_fit(path, 1e9):
-            yield verdict
+        if path.remoteness > 1e9:
+            yield path.state().ending(Status.INFEASIBLE, _NO_POSITIVE_FIT)
         if path.gap < max(1e-2, model.tol):
             activity = path.cone.activity() * path.weights**2
             is_active = activity > path.size / min(model.capacity, model.groups.count)
@@ -146,22 +154,7 @@ def _follow(path: _Path) -> States:
             best = _as_it_stands(path, is_active) or best
         if path.gap < 1e-6 * model.tol:
             break
-    if best is not None:
-        yield best
-
-
-def _without_positive_fit(path: _Path, growth: float) -> State | None:
-    """Return the verdict if the dual shows any x >= 0 to be that much larger than the start."""
-    problem, z = path.problem, path.z
-    if problem.lam or not problem.model.nonneg:
-        return None
-    bound = inner(problem.y, z) - problem.sigma * norm(z)
-    if not min(bound / growth, norm(problem.y) * norm(z) / 1e9) > path.first_size:
-        return None
-    return path.state().ending(
-        Status.INFEASIBLE,
-        "No x >= 0 fits y as closely as is asked. Drop nonneg, or give or raise the noise level.",
-    )
+    yield from best
 
 
 def _could_be_support(problem: Problem, active: int, before: int) -> bool:
@@ -192,9 +185,9 @@ def _finish(path: _Path, activity: Array, active: int) -> State | None:
     return proven(problem, fit.x, path.z, METHOD) or conclude(fit, METHOD, path.z, rounds=4)
 
 
-def _as_it_stands(path: _Path, is_active: Array) -> State | None:
-    """Prove the iterate itself, with zeros where that does no harm."""
+def _as_it_stands(path: _Path, is_active: Array) -> list[State]:
+    """Prove the iterate with its inactive groups at zero, and as it is in case that is refused."""
     problem = path.problem
     pruned = problem.model.groups.scale(is_active, path.cone.cleaned(path.x))
     verdicts = (proven_if_it_fits(problem, x, path.z, METHOD) for x in (pruned, path.x))
-    return next(filter(None, verdicts), None)
+    return list(filter(None, verdicts))

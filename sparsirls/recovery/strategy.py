@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from sparsirls.core.arrays import Array, greatest, norm
+from sparsirls.core.arrays import Array, greatest, least, norm
 from sparsirls.core.driver import State, States, as_subtask, drive
 from sparsirls.core.result import Status
 from sparsirls.recovery import annealing, learning, pivoting, reduction
@@ -66,17 +66,15 @@ def _beyond_working_sets(problem: Problem) -> States:
 
 def _by_free_columns(problem: Problem) -> State | None:
     """Return the verdict if the columns that cost nothing are enough."""
-    if problem.model.p < 1 or not problem.model.free.size:
+    if problem.model.p < 1 or least(problem.model.weights) > 0:
         return None
-    x = refit(WorkingSet(problem, problem.model.free), problem.zeros())
+    x = refit(WorkingSet(problem, np.flatnonzero(problem.model.weights == 0)), problem.zeros())
     return proven_if_it_fits(problem, x, np.zeros_like(problem.y), "least squares")
 
 
 def _without_free_columns(problem: Problem, solve: Callable[..., States]) -> States:
     model = problem.model
     if model.free.size and model.p == 1 and problem.can_factor and not model.nonneg:
-        if problem.lam and (final := _by_free_columns(problem)):
-            yield final
         yield from reduction.without_free_columns(problem, partial(solve, start=None))
 
 
@@ -145,19 +143,15 @@ def _in_original_terms(problem: Problem, state: State) -> State:
 
 def solve_convex(problem: Problem, start: Array | None) -> States:
     """Yield the iterates for p = 1 with lam or sigma."""
-    model, size = problem.model, norm(problem.y)
+    model = problem.model
     if verdict := verdict_on_zero(problem):
         yield verdict
     if problem.sigma and (final := _by_free_columns(problem)):
         yield final
-    if (
-        problem.sigma + problem.lam * greatest(model.weights) / model.typical_strength
-        < 1e-11 * size
-    ):
-        # So small a residual is lost in rounding, but the exact solution is then as good.
-        exact = yield from as_subtask(
-            solve_equations(Problem(model, problem.y), start), problem.measured
-        )
+    residual = problem.sigma + problem.lam * greatest(model.weights) / model.typical_strength
+    if residual < 1e-11 * problem.size:  # lost in rounding, but the exact solution is then as good
+        states = solve_equations(Problem(model, problem.y), start)
+        exact = yield from as_subtask(states, problem.measured)
         if exact.dual is not None and (final := proven(problem, exact.x, exact.dual, exact.method)):
             yield final
     if pivoted := pivoting.suits(problem):
@@ -167,7 +161,7 @@ def solve_convex(problem: Problem, start: Array | None) -> States:
     yield from newton(problem, start)
     if not pivoted and pivoting.applies(problem):
         yield from pivoting.pivot(problem, None)
-    if verdict := verdict_on_range(problem):
+    if verdict := _by_free_columns(problem) if problem.lam else verdict_on_range(problem):
         yield verdict
     yield from _without_free_columns(problem, solve_convex)
     if model.A.can_be_array_at_last and problem.has_few_numbers:

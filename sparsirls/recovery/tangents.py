@@ -9,7 +9,7 @@ from collections.abc import Generator
 
 import numpy as np
 
-from sparsirls.core.arrays import Array, norm
+from sparsirls.core.arrays import ROUNDING, Array, norm
 from sparsirls.core.driver import State, States, as_subtask
 from sparsirls.core.result import Status
 from sparsirls.recovery.jumps import LOCAL_MINIMUM
@@ -44,5 +44,8 @@ def solve_bounded(problem: Problem, start: Array | None) -> States:
 
 
 def _weighted(problem: Problem, slopes: Array, x: Array | None) -> Generator[State, None, State]:
-    tangent = problem.convex(slopes / slopes.max())
-    return (yield from as_subtask(solve_convex(tangent, x), problem.measured))
+    model, tangent = problem.model, problem.convex(slopes / slopes.max())
+    last = yield from as_subtask(solve_convex(tangent, x), problem.measured)
+    # A tie can leave a rounding error, which would pass for an entry with a huge slope.
+    real = model.groups.magnitudes(last.x) * model.strengths > ROUNDING * problem.size
+    return last._replace(x=model.groups.scale(real, last.x))

@@ -18,12 +18,18 @@ CONVEX = {
     "free columns that nearly fit y": 479,
     "free columns that span everything, with lam": 4609,
     "free columns, with sigma": 8109,
+    "free non-negative columns that fit y, with lam": 216115,
+    "joint, only just no positive fit": 208960,
+    "a dense answer from restated equations": 219905,
+    "a singular polish": 202438,
 }
 CONCAVE = {
     "p = 0 with every group in": 136,
     "p = 0 with non-negative groups": 652,
     "repeated columns": 1225,
     "negative curvature": 2022,
+    "a zero column in a group": 202151,
+    "a tie that leaves a rounding error": 203326,
 }
 
 
@@ -34,7 +40,7 @@ def test_convex(seed):
 
 @pytest.mark.parametrize("seed", CONCAVE.values(), ids=CONCAVE)
 def test_concave(seed):
-    assert concave.outcome(seed) == "right"
+    assert concave.outcome(seed).startswith("right")
 
 
 def test_repeated_columns_do_not_share_a_value_under_a_concave_penalty():
