@@ -69,7 +69,7 @@ def pivot(problem: Problem, start: Array | None) -> Generator[State, None, Array
             state = State(x, 0.0, value, METHOD)
             if final := _verdict(problem, state, residual, correlations, lam):
                 yield final
-            if math.isclose(lam, last, rel_tol=1e-14):
+            if math.isclose(lam, last, rel_tol=1e-7):  # rounding stands in the way of a proof
                 break
         careful = step >= _HASTY_STEPS or A.is_coherent
         if step == 0 and index.size:

@@ -9,7 +9,7 @@ from collections.abc import Generator
 
 import numpy as np
 
-from sparsirls.core.arrays import ROUNDING, Array, norm
+from sparsirls.core.arrays import Array, norm
 from sparsirls.core.driver import State, States, as_subtask
 from sparsirls.core.result import Status
 from sparsirls.recovery.jumps import LOCAL_MINIMUM
@@ -29,14 +29,21 @@ def solve_bounded(problem: Problem, start: Array | None) -> States:
     eps = 0.3 * float(model.groups.magnitudes(last.x).max())
     while last.status is Status.CONVERGED and problem.penalty(last.x) > 0:
         sizes = model.groups.magnitudes(last.x)
-        active = sizes > 0
-        least = float(sizes[active].min())
+        # A tie can leave a rounding error, which would pass for an entry with a huge slope.
+        active = sizes * model.strengths > model.resolution * problem.size
+        least = float(sizes[active].min(initial=sizes.max()))
         eps = eps / 3 if eps > 0.1 * least else 0.0
-        points = np.maximum(sizes + eps, 1e-3 * least)
-        before, slopes = slopes, model.weights * points ** (model.p - 1)
-        slopes[~active] *= 1 if eps else 10
-        if not eps and norm((slopes - before)[active]) <= 100 * model.tol * norm(slopes[active]):
-            break
+        before, slopes = (
+            slopes,
+            model.weights * np.maximum(sizes + eps, 0.01 * least) ** (model.p - 1),
+        )
+        if not eps:
+            if norm((slopes - before)[active]) <= 100 * model.tol * norm(slopes[active]):
+                last = _pruned(problem, last, active)
+                break
+            assert last.dual is not None
+            shut = 10 * model.strengths * norm(last.dual) * before.max()  # above any correlation
+            slopes = np.where(active | (model.weights == 0), slopes, shut)
         last = yield from _weighted(problem, slopes, last.x)
     if last.status is not None:
         message = LOCAL_MINIMUM if last.status is Status.CONVERGED else last.message
@@ -44,8 +51,11 @@ def solve_bounded(problem: Problem, start: Array | None) -> States:
 
 
 def _weighted(problem: Problem, slopes: Array, x: Array | None) -> Generator[State, None, State]:
-    model, tangent = problem.model, problem.convex(slopes / slopes.max())
-    last = yield from as_subtask(solve_convex(tangent, x), problem.measured)
-    # A tie can leave a rounding error, which would pass for an entry with a huge slope.
-    real = model.groups.magnitudes(last.x) * model.strengths > ROUNDING * problem.size
-    return last._replace(x=model.groups.scale(real, last.x))
+    tangent = problem.convex(slopes / slopes.max())
+    return (yield from as_subtask(solve_convex(tangent, x), problem.measured))
+
+
+def _pruned(problem: Problem, state: State, active: Array) -> State:
+    x = problem.model.groups.scale(active, state.x)
+    meets_bound = norm(problem.y - problem.model.A.forward(x)) <= problem.sigma
+    return state._replace(x=x) if meets_bound else state

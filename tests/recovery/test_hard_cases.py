@@ -30,6 +30,7 @@ CONCAVE = {
     "negative curvature": 2022,
     "a zero column in a group": 202151,
     "a tie that leaves a rounding error": 203326,
+    "an entry that would come and go for ever": 301006,
 }
 
 
