@@ -17,6 +17,7 @@ import numpy as np
 
 from sparsirls.core.arrays import TINY, Array, greatest, inner, least, norm
 from sparsirls.core.driver import State
+from sparsirls.core.groups import LabelledGroups
 from sparsirls.linalg import kernels
 from sparsirls.linalg.dense import Dense
 from sparsirls.recovery.certificate import optimal, proven
@@ -34,8 +35,8 @@ _CHEAP = 200  # columns that can be factored again and again
 def applies(problem: Problem) -> bool:
     """Say whether A is an array, and x has single real entries that all cost something."""
     model = problem.model
-    plain = problem.numbers_per_group == 1 and model.p == 1 and not model.free.size
-    return plain and isinstance(model.A, Dense)
+    singles = problem.numbers_per_group == 1 and not isinstance(model.groups, LabelledGroups)
+    return singles and isinstance(model.A, Dense) and model.p == 1 and not model.free.size
 
 
 def suits(problem: Problem) -> bool:
@@ -47,77 +48,84 @@ def suits(problem: Problem) -> bool:
 
 def pivot(problem: Problem, start: Array | None) -> Generator[State, None, Array]:
     """Yield iterates and perhaps a verdict; otherwise return the last x."""
-    model, y = problem.model, problem.y
-    A, weights = model.A, model.weights
-    assert isinstance(A, Dense)
-    most = min(0.8 * len(y), _CHEAP + A.is_coherent * len(y) / 5)
-    x = problem.zeros() if start is None else model.allowed(start)
-    index = x.nonzero()[0]
-    if index.size > most:
-        return x
-    kept, columns, slopes = np.arange(index.size), A.columns(index), np.copysign(weights, x)[index]
-    residual, value = y - columns.forward(x[index]) if index.size else y, math.nan
-    last = floor = problem.lam or 1e-12 * model.typical_strength / greatest(weights)
+    model, A = problem.model, problem.model.A
+    most = min(0.8 * A.shape[0], _CHEAP + A.is_coherent * A.shape[0] / 5)
+    if start is not None and np.count_nonzero(start) > most:
+        return start
+    guess = _Guess(problem, problem.zeros() if start is None else model.allowed(start))
+    goal = floor = problem.lam or 1e-12 * model.typical_strength / greatest(model.weights)
     lam = math.inf
 
     for step in range(_STEPS):
-        correlations = A.adjoint(residual)
-        levels = np.abs(model.allowed(correlations)) / weights
-        levels[index] = 0
+        correlations = A.adjoint(guess.residual)
+        levels = np.abs(model.allowed(correlations)) / model.weights
+        levels[guess.support] = 0
         outside = greatest(levels)
         if solved := step > 0 and outside <= lam * (1 + model.tol / 2):
-            state = State(x, 0.0, value, METHOD)
-            if final := _verdict(problem, state, residual, correlations, lam):
+            if final := guess.verdict(lam, correlations):
                 yield final
-            if math.isclose(lam, last, rel_tol=1e-7):  # rounding stands in the way of a proof
+            if math.isclose(lam, goal, rel_tol=1e-7):  # rounding stands in the way of a proof
                 break
         careful = step >= _HASTY_STEPS or A.is_coherent
-        if step == 0 and index.size:
-            lam = max(last, first_lam(problem, x, correlations))
-        elif solved or not (careful and step) or outside > 2 * lam:
-            lam = max(last, min(lam, 0.1 * outside))
-        added = joining(problem, levels, lam, index.size)
-        if index.size + added.size > most:
+        if step == 0 and guess.support.size:
+            lam = max(goal, first_lam(problem, guess.x, correlations))
+        elif step == 0 or solved or not careful or outside > 2 * lam:
+            lam = max(goal, min(lam, 0.1 * outside))
+        added = joining(problem, levels, lam, guess.support.size)
+        if guess.support.size + added.size > most:
             break
-        columns = columns.revised(kept, added)
-        slopes = np.concatenate([slopes, np.copysign(weights[added], correlations[added])])
-        before = x[columns.index] if careful else None
+        guess.solve(lam, added, correlations[added], careful)
+        if problem.sigma and norm(guess.residual) < 3 * problem.sigma:
+            goal = max(guess.lam_for_bound(lam), floor)
+        yield State(guess.x, 0.0, guess.objective, METHOD)
+    return guess.x
+
+
+class _Guess:
+    """An x with its residual. Its slopes are the weights on its support, with its signs."""
+
+    def __init__(self, problem: Problem, x: Array) -> None:
+        A = problem.model.A
+        assert isinstance(A, Dense)
+        self.problem, self.x, self.objective = problem, x, math.nan
+        self.support = support = x.nonzero()[0]
+        self._slopes = np.copysign(problem.model.weights[support], x[support])
+        self._columns, self._kept = A.columns(support), np.arange(support.size)
+        self.residual = problem.y - self._columns.forward(x[support]) if support.size else problem.y
+
+    def solve(self, lam: float, added: Array, pulls: Array, careful: bool) -> None:
+        """Add columns with the signs of their pulls, and solve the Lasso under all the signs."""
+        problem, y = self.problem, self.problem.y
+        self._columns = columns = self._columns.revised(self._kept, added)
+        slopes = np.concatenate([self._slopes, np.copysign(problem.model.weights[added], pulls)])
+        before = self.x[columns.index] if careful else None
         g = _with_those_signs(columns.gram, columns.adjoint(y) - lam * slopes, slopes, before)
-        residual, kept = y - columns.forward(g), g.nonzero()[0]
-        x, value = np.zeros(x.size), inner(g, slopes)
-        x[columns.index] = g
+        self._kept = g.nonzero()[0]
+        self.support, self._slopes = columns.index[self._kept], slopes[self._kept]
+        self.x, self.residual = np.zeros(self.x.size), y - columns.forward(g)
+        self.x[columns.index] = g
+        self.objective = inner(g, slopes)
         if problem.lam:
-            value = inner(residual, residual) / 2 + problem.lam * value
-        index, slopes = columns.index[kept], slopes[kept]
-        if problem.sigma and norm(residual) < 3 * problem.sigma:
-            gram = kernels.principal_part(columns.gram, kept)
-            last = max(_lam_for_bound(problem, x, residual, lam, gram, slopes), floor)
-        yield State(x, 0.0, value, METHOD)
-    return x
+            self.objective = inner(self.residual, self.residual) / 2 + problem.lam * self.objective
 
+    def lam_for_bound(self, lam: float) -> float:
+        """Return the lam at which these signs meet sigma: ``||r||^2`` is linear in ``lam^2``."""
+        if not self.support.size:
+            return 0.0
+        aim, misfit = self.problem.aim(self.x, self.residual / lam), norm(self.residual)
+        gram = kernels.principal_part(self._columns.gram, self._kept)
+        rate = inner(self._slopes, kernels.solve_positive(gram, self._slopes))
+        return math.sqrt(max(lam**2 - (misfit - aim) * (misfit + aim) / rate, 0.0))
 
-def _lam_for_bound(
-    problem: Problem, x: Array, residual: Array, lam: float, gram: Array, slopes: Array
-) -> float:
-    """Return the lam at which these signs meet sigma: ``||r||^2`` is linear in ``lam^2``."""
-    if not slopes.size:
-        return 0.0
-    aim, misfit = problem.aim(x, residual / lam), norm(residual)
-    rate = inner(slopes, kernels.solve_positive(gram, slopes))
-    return math.sqrt(max(lam**2 - (misfit - aim) * (misfit + aim) / rate, 0.0))
-
-
-def _verdict(
-    problem: Problem, state: State, residual: Array, correlations: Array, lam: float
-) -> State | None:
-    """Given the Lasso's solution at lam, return the final state if that settles the problem."""
-    z = residual / lam
-    if problem.is_noisy:
-        gap, dual = problem.gap(state.x, z, correlations / lam, residual)
-        return optimal(state._replace(gap=gap, dual=dual)) if gap <= problem.model.tol else None
-    working = WorkingSet.holding(problem, state.x)
-    fit = exact_fit(working, state.x[working.rows])
-    return fit and (proven(problem, fit.x, z, METHOD) or conclude(fit, METHOD, z, rounds=2))
+    def verdict(self, lam: float, correlations: Array) -> State | None:
+        """Given that x solves the Lasso at lam, return the final state if that is enough."""
+        problem, x, z = self.problem, self.x, self.residual / lam
+        if problem.is_noisy:
+            gap, dual = problem.gap(x, z, correlations / lam, self.residual)
+            state = State(x, 0.0, self.objective, METHOD, gap, dual)
+            return optimal(state) if gap <= problem.model.tol else None
+        fit = exact_fit(WorkingSet(problem, self.support), x[self.support])
+        return fit and (proven(problem, fit.x, z, METHOD) or conclude(fit, METHOD, z, rounds=2))
 
 
 def _with_those_signs(gram: Array, b: Array, slopes: Array, before: Array | None) -> Array:

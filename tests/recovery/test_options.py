@@ -258,3 +258,10 @@ def test_kummerle_matches_a_transcription():
 def test_meaningless_options_are_refused_by_name(options, words):
     with pytest.raises((ValueError, TypeError), match=words):
         recover(*planted()[::2], **options)
+
+
+def test_groups_of_one_keep_their_own_weights():
+    A, _, y = noisy()
+    order, weights = np.arange(256)[::-1], np.linspace(0.5, 2, 256)
+    expected = recover(A, y, lam=0.02, weights=weights[order]).x
+    assert error(recover(A, y, lam=0.02, groups=order, weights=weights).x, expected) < 1e-9
