@@ -33,7 +33,8 @@ class _Linear(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _checked(self, X: Any, y: Any) -> tuple[Any, Array]:
         # The solvers look for NaN themselves, on a pass over X that they make anyway.
         options = {"accept_sparse": ["csr", "csc"], "y_numeric": True, "ensure_all_finite": False}
-        ready = _is_plain(X, 2) and _is_plain(y, 1)  # converting costs as much as a small fit
+        ready = _is_plain(X, 2) and _is_plain(y, 1) and len(X) == len(y)
+        # Converting what needs no conversion would cost as much as a small fit.
         return validate_data(self, X, y, skip_check_array=ready, **options)
 
     def predict(self, X: Any) -> Array:
@@ -78,7 +79,8 @@ class SparseRegressor(_Linear):
         options = self.get_params()
         means, level = np.zeros(X.shape[1]), 0.0
         if options.pop("fit_intercept"):
-            means, level = np.asarray(X.mean(axis=0, dtype=float)).ravel(), float(y.mean())
+            with np.errstate(invalid="ignore"):
+                means, level = np.asarray(X.mean(axis=0, dtype=float)).ravel(), float(y.mean())
             if not np.isfinite(means).all():
                 raise ValueError("X has NaN or infinity; remove or replace it")
             X = X - means if isinstance(X, np.ndarray) else _centred(X, means)

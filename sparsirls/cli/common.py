@@ -26,6 +26,7 @@ class Commands(click.Group):
         try:
             with warnings.catch_warnings(action="default"):
                 warnings.showwarning = lambda message, *_: note([str(message)])
+                warnings.simplefilter("ignore", DeprecationWarning)
                 # Each command reports its status itself.
                 warnings.filterwarnings(
                     "ignore", "(max_iter|stalled|not_sparse|infeasible|unbounded):"

@@ -156,10 +156,13 @@ class DenseColumns(Columns):
         R, order = scipy.linalg.qr(self._normalised()[0], mode="r", pivoting=True)
         return np.isin(np.arange(order.size), order[: np.count_nonzero(abs(R.diagonal()) > 1e-12)])
 
-    def variances(self) -> Array:
-        if self._is_wide:
-            return super().variances()
-        return _sums_of_squares("ij,ij->j", self._factor.inverse_root())
+    def variances(self, ridge: float = 0.0) -> Array:
+        return _sums_of_squares("ij,ij->j", self.error_root(ridge))
+
+    def error_root(self, ridge: float) -> Array:
+        """Return R with ``R^H R = (B^H B + ridge I)^-1``."""
+        known = not (ridge or self._is_wide)
+        return (self._factor if known else kernels.damped_cholesky(self.gram, ridge)).inverse_root()
 
     def solve(
         self, b: Array, rtol: float, weights: Array | None = None, start: Array | None = None

@@ -141,7 +141,7 @@ def damped_cholesky(K: Array, shift: Array | float = 0.0) -> Cholesky:
         entries = diagonal(shifted)
         entries += shift
         if damping:
-            entries += damping * np.maximum(entries.real, 1e-30 * entries.real.max() + 1e-300)
+            entries += damping * np.maximum(entries.real, 1e-30 * entries.real.max() + 1e-250)
         factor = Cholesky.of(shifted)
         if factor.succeeded or damping > 1:
             return factor

@@ -61,7 +61,7 @@ class Matrix(abc.ABC):
         return self.entries <= ARRAY_LIMIT
 
     @property
-    def can_be_array_at_last(self) -> bool:
+    def can_be_array_if_stuck(self) -> bool:
         """Whether `array` is affordable when products alone have failed."""
         return self.can_be_array or self.entries <= 8 * ARRAY_LIMIT
 
@@ -217,7 +217,7 @@ class Columns:
         """Return a mask of columns that span B; all of them, where that is too costly to tell."""
         return np.ones(self.index.size, bool)
 
-    def variances(self) -> Array:
-        """Return the diagonal of ``(B^H B)^-1``; here, its value for random columns."""
+    def variances(self, ridge: float = 0.0) -> Array:
+        """Return the diagonal of ``(B^H B + ridge I)^-1``; here, its value for random columns."""
         spare = max(1 - self.index.size / self.source.shape[0], 0.01)
-        return 1 / (spare * self.source.column_norms[self.index] ** 2 + TINY)
+        return 1 / (spare * self.source.column_norms[self.index] ** 2 + ridge + TINY)

@@ -43,7 +43,7 @@ def exact_fit(working: WorkingSet, g: Array) -> Fit | None:
         scale = min(size + norm(shares), max(model.tol / model.resolution, 1) * size)
         if after <= model.resolution * scale:
             fit, needed = Fit(working, g), shares > model.resolution * scale
-        elif after >= 0.1 * before:
+        elif not after < 0.1 * before:
             return fit
         else:  # columns that hold next to nothing only slow an iterative solve
             needed = shares > (0 if direct else 8 * after / np.sqrt(model.A.shape[0]))

@@ -49,7 +49,7 @@ def suits(problem: Problem) -> bool:
 def pivot(problem: Problem, start: Array | None) -> Generator[State, None, Array]:
     """Yield iterates and perhaps a verdict; otherwise return the last x."""
     model, A = problem.model, problem.model.A
-    most = min(0.8 * A.shape[0], _CHEAP + A.is_coherent * A.shape[0] / 5)
+    most = min(0.8 * A.shape[0], _CHEAP + (A.shape[0] / 5 if A.is_coherent else 0))
     if start is not None and np.count_nonzero(start) > most:
         return start
     guess = _Guess(problem, problem.zeros() if start is None else model.allowed(start))

@@ -72,7 +72,12 @@ class Model:
     @cached
     def free(self) -> Array:
         """The groups whose weight is zero, or too small to tell from it."""
-        return (self.weights <= 1e-9 * greatest(self.weights)).nonzero()[0]
+        weights = self.weights
+        slight = (weights <= 1e-9 * greatest(weights)).nonzero()[0]
+        if slight.size and np.count_nonzero(weights[slight]) > self.capacity:
+            # These could fit anything, so they are the usual ones, and the others are forbidden.
+            return (weights <= 1e-9 * greatest(weights[slight])).nonzero()[0]
+        return slight
 
     @cached
     def rows(self) -> IndependentRows:
@@ -128,11 +133,15 @@ class Problem:
         """Whether x may leave a residual."""
         return self.lam > 0 or self.sigma > 0
 
+    @property
+    def numbers_per_row(self) -> int:
+        """How many real numbers a row of x or y holds."""
+        return self.y.nbytes // (8 * len(self.y))
+
     @cached
     def numbers_per_group(self) -> float:
         """How many real numbers a group of x holds on average."""
-        m, n = self.model.A.shape
-        return self.y.nbytes / (8 * m) * n / self.model.groups.count
+        return self.numbers_per_row * self.model.A.shape[1] / self.model.groups.count
 
     @property
     def has_few_numbers(self) -> bool:

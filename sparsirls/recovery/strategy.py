@@ -56,7 +56,7 @@ def _by_working_sets(problem: Problem, start: Array | None) -> States:
 def _beyond_working_sets(problem: Problem) -> States:
     if verdict := _by_free_columns(problem) or verdict_on_range(problem):
         yield verdict
-    yield from _without_free_columns(problem, solve_equations)
+    yield from _on_other_columns(problem, solve_equations)
     restated = problem.restated()
     # Correlated rows hide from a working set what it sees once they are made orthogonal.
     again = _by_working_sets(restated, None) if problem.model.rows.amplification > 1 else ()
@@ -72,7 +72,7 @@ def _by_free_columns(problem: Problem) -> State | None:
     return proven_if_it_fits(problem, x, np.zeros_like(problem.y), "least squares")
 
 
-def _without_free_columns(problem: Problem, solve: Callable[..., States]) -> States:
+def _on_other_columns(problem: Problem, solve: Callable[..., States]) -> States:
     model = problem.model
     if model.free.size and model.p == 1 and problem.can_factor and not model.nonneg:
         yield from reduction.without_free_columns(problem, partial(solve, start=None))
@@ -93,7 +93,7 @@ def _on_all_columns(problem: Problem) -> States:
         last = with_repaired_dual(problem, last)
         if last.gap <= model.tol:
             yield optimal(last)
-        if model.A.can_be_array_at_last and problem.has_few_numbers:
+        if model.A.can_be_array_if_stuck and problem.has_few_numbers:
             yield from _beyond_working_sets(problem.written_out())
         yield last.ending(Status.STALLED, _TOO_LARGE)
 
@@ -146,8 +146,12 @@ def solve_convex(problem: Problem, start: Array | None) -> States:
     model = problem.model
     if verdict := verdict_on_zero(problem):
         yield verdict
-    if problem.sigma and (final := _by_free_columns(problem)):
+    # Free columns that repeat each other would drift apart without limit in the methods below.
+    repeated = model.free.size > 1 and not WorkingSet(problem, model.free).independent().all()
+    if (problem.sigma or repeated) and (final := _by_free_columns(problem)):
         yield final
+    if repeated:
+        yield from _on_other_columns(problem, solve_convex)
     residual = problem.sigma + problem.lam * greatest(model.weights) / model.typical_strength
     if residual < 1e-11 * problem.size:  # lost in rounding, but the exact solution is then as good
         states = solve_equations(Problem(model, problem.y), start)
@@ -163,8 +167,8 @@ def solve_convex(problem: Problem, start: Array | None) -> States:
         yield from pivoting.pivot(problem, None)
     if verdict := _by_free_columns(problem) if problem.lam else verdict_on_range(problem):
         yield verdict
-    yield from _without_free_columns(problem, solve_convex)
-    if model.A.can_be_array_at_last and problem.has_few_numbers:
+    yield from _on_other_columns(problem, solve_convex)
+    if model.A.can_be_array_if_stuck and problem.has_few_numbers:
         yield from reduction.on_few_rows(problem.written_out(), primal_dual)
 
 

@@ -13,8 +13,8 @@ from sparsirls.core.result import Result, warn_unless_converged
 from sparsirls.recovery import arguments, runner
 from sparsirls.recovery.jumps import solve_penalised
 from sparsirls.recovery.problem import Problem
+from sparsirls.recovery.reweighted_l1 import solve_bounded
 from sparsirls.recovery.strategy import solve_convex, solve_equations
-from sparsirls.recovery.tangents import solve_bounded
 
 
 def recover(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sparsirls.core import checks
-from sparsirls.core.arrays import TINY, Array, inner
+from sparsirls.core.arrays import ROUNDING, TINY, Array, inner, norm
 from sparsirls.core.driver import State, States, drive
 from sparsirls.core.penalties import ROBUST, RobustWeights
 from sparsirls.core.result import Status
@@ -68,7 +68,7 @@ def nonlinear(
         states = _reweight(curve, weigh, tol) if p == 2 else _gauss_newton(curve, p, tol)
         run = drive(states, max_iter)
         params, residuals = run.last.x, curve.residuals(run.last.x)
-        variances = Tangent(curve.jacobian(params), residuals, counts).variances()
+        variances = Tangent(curve.jacobian(params, residuals), residuals, counts).variances()
 
     k, freedom = params.size, counts.sum() - params.size
     scale = math.sqrt(inner(counts, residuals**2) / freedom) if freedom > 0 else math.nan
@@ -113,13 +113,14 @@ def _reweight(curve: Curve, weigh: RobustWeights | None, tol: float) -> States:
     params = curve.least_squares(curve.start, counts, precise=False)
     residuals = curve.residuals(params)
     for iteration in itertools.count():
-        J, early = curve.jacobian(params), iteration < 5
+        J, early = curve.jacobian(params, residuals), iteration < 5
         if weigh is not None:
             scale = max(mad_scale(np.abs(residuals), counts), curve.zero)
             weights = counts * weigh(np.abs(residuals) / scale)
         tangent = Tangent(J, residuals, weights)
         state, step = State(params, scale, tangent.misfit**2, "irls"), tangent.step()
-        done = tangent.removable <= tol * tangent.misfit + curve.zero * math.sqrt(weights.sum())
+        rounding = curve.zero * math.sqrt(weights.sum()) + ROUNDING * norm(tangent.lengths * params)
+        done = tangent.removable <= tol * tangent.misfit + rounding
         if weigh is not None and early and not (done or tangent.is_flat):
             accuracy = 0.1 * tol if iteration else 1e-3
             step, weights = _robust_step(J, residuals, counts, weigh, accuracy)
@@ -164,7 +165,10 @@ def _gauss_newton(curve: Curve, p: float, tol: float) -> States:
     while True:
         residuals = curve.residuals(params)
         state = State(params, 0.0, size(residuals), "Gauss-Newton")
-        tangent = prepare(curve.jacobian(params), counts, False)
+        J = curve.jacobian(params, residuals)
+        if not J[counts > 0].any():
+            yield state.ending(Status.STALLED, _FLAT)
+        tangent = prepare(J, counts, False)
         step = drive(fit_power(tangent, residuals, p, 1e-10), 1000).last.x
         promised = state.objective - size(residuals - tangent.X.times(step))
         if promised <= 1e-4 * tol * state.objective + curve.zero:
@@ -176,5 +180,5 @@ def _gauss_newton(curve: Curve, p: float, tol: float) -> States:
         better = next((b for b in trials if size(curve.residuals(b)) < state.objective), None)
         if better is None:
             yield state.ending(Status.STALLED, _STUCK)
-            return
-        params = better
+        else:
+            params = better

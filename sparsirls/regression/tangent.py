@@ -1,5 +1,6 @@
 """A user's curve with its data, and the plane that touches it at some parameters."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -19,7 +20,7 @@ class Curve:
     ) -> None:
         self.model, self.x, self.y, self.counts, self.start = model, x, y, counts, start
         self.zero = 1e-12 * greatest(np.abs(y) * (counts > 0)) + TINY
-        self._known: tuple[Array, Array] | None = None
+        self._known: tuple[Array, Array, Array] | None = None
         checks.require_finite("x", x)
         first = np.asarray(model(x, *start))
         if first.shape != y.shape or not np.isfinite(first).all():
@@ -34,23 +35,40 @@ class Curve:
             return residuals
         return np.clip(np.nan_to_num(residuals, nan=1e100), -1e100, 1e100)
 
-    def jacobian(self, params: Array) -> Array:
-        """Return central differences, with steps in each parameter's own units.
+    def jacobian(self, params: Array, residuals: Array | None = None) -> Array:
+        """Return central differences. Those of a point well within their steps serve again."""
+        if self._known and (np.abs(params - self._known[0]) <= 0.03 * self._known[1]).all():
+            return self._known[2]
+        residuals = self.residuals(params) if residuals is None else residuals
+        J, steps = np.empty((self.y.size, params.size), order="F"), np.empty(params.size)
+        for j in range(params.size):
+            J[:, j], steps[j] = self._slopes(params, residuals, j)
+        self._known = params.copy(), steps, J
+        return J
 
-        Those of a point that is the same to seven digits serve again.
-        """
-        if self._known and (np.abs(params - self._known[0]) <= 1e-7 * np.abs(params)).all():
-            return self._known[1]
-        result = np.empty((self.y.size, params.size), order="F")
-        sizes, firsts = np.abs(params).tolist(), np.abs(self.start).tolist()
-        for j, unit in enumerate(np.eye(params.size)):
-            for h in (3e-6 * (sizes[j] or firsts[j] or 1), 3e-6 * max(sizes[j], firsts[j] or 1)):
-                change = self.residuals(params - h * unit) - self.residuals(params + h * unit)
-                if greatest(np.abs(change)) > 1e3 * self.zero:  # clear of rounding
-                    break
-            np.divide(change, 2 * h, out=result[:, j])
-        self._known = params.copy(), result
-        return result
+    def _slopes(self, params: Array, residuals: Array, j: int) -> tuple[Array, float]:
+        """Return a column, with a step that is clear of rounding and over which it is straight."""
+        here, first, trial = float(params[j]), abs(self.start[j]) or 1.0, params.copy()
+        h, shortest, shrunk = 3e-6 * (abs(here) or first), 8 * math.ulp(here), False
+        for _ in range(12):
+            trial[j] = low = here - h
+            before = self.residuals(trial) - residuals
+            trial[j] = high = here + h
+            after = residuals - self.residuals(trial)
+            change, bend = before + after, norm(before - after)
+            if bend > 1e90:  # at the edge of the domain, one side must do
+                if min(norm(before), norm(after)) < 1e90:
+                    return (before if norm(before) < 1e90 else after) / h, h
+                h, shrunk = h / 1000, True
+                continue
+            size, noise = norm(change), self.zero * math.sqrt(change.size)
+            if bend > 1e-3 * size + noise and h > shortest:
+                h, shrunk = max(h * max(1e-4 * size / bend, 1e-3), shortest), True
+            elif size < 1e3 * noise and not shrunk and h < 1e100:
+                h = max(1000 * h, 3e-6 * first)
+            else:
+                break
+        return change / (high - low), (high - low) / 2
 
     def least_squares(self, params: Array, weights: Array, *, precise: bool) -> Array:
         """Run Levenberg-Marquardt: to the last digit, or with forward differences to about five."""
@@ -82,6 +100,7 @@ class Tangent:
         self.is_flat = not clear.all()
         self._shares = (R[:, -1] @ left)[clear]
         self._root = right[clear] / sizes[clear, None] / lengths
+        self.lengths = lengths
         self.misfit, self.removable = norm(R[:, -1]), norm(self._shares)
 
     def step(self) -> Array:

@@ -265,3 +265,43 @@ def test_groups_of_one_keep_their_own_weights():
     order, weights = np.arange(256)[::-1], np.linspace(0.5, 2, 256)
     expected = recover(A, y, lam=0.02, weights=weights[order]).x
     assert error(recover(A, y, lam=0.02, groups=order, weights=weights).x, expected) < 1e-9
+
+
+@pytest.mark.parametrize("options", [{}, {"noise_std": 1e-3}], ids=str)
+@pytest.mark.parametrize("weight", [1e3, 1e12, 1e30])
+def test_a_huge_weight_only_forbids_its_entry(weight, options):
+    A, x, _ = noisy()
+    weights = np.where(np.arange(256) == np.argmin(abs(x)), weight, 1)
+    result = recover(A, A @ x, weights=weights, **options)
+    assert np.array_equal(result.support, np.flatnonzero(x))
+
+
+def test_noise_std_with_a_known_support_and_p_below_one():
+    A, x, _ = noisy()
+    assert error(recover(A, A @ x, p=0.5, noise_std=0.01, weights=x == 0).x, x) < 1e-10
+
+
+@pytest.mark.parametrize("level", [0.05, "auto"])
+def test_noise_is_not_magnified_by_groups_of_alike_columns(level):
+    A = np.exp(-(((np.linspace(0, 150, 60)[:, None] - np.arange(150)) / 4) ** 2))
+    for seed in range(8):
+        x = ensembles.block_sparse_signal(150, 3, 3, rng=seed)
+        y = A @ x + 0.05 * np.random.default_rng(seed).standard_normal(60)
+        assert error(recover(A, y, groups=3, noise_std=level).x, x) < 2
+
+
+def test_repeated_free_columns_do_not_drift_apart():
+    A = [[1, 1, 1, -1, 0, 1, 1, 1, 1, 1], [-1, -1, -1, 1, 1, 0, 0, 0, 0, -1]]
+    result = recover(A, [5, 0], lam=1, weights=[0, 1, 0, 1, 1, 2, 2, 1, 0, 0])
+    assert result.residual_norm < 1e-12
+    assert abs(result.x).max() <= 5 + 1e-12
+
+
+def test_a_start_on_zero_columns():
+    assert recover([[1, 0, 0]], [1], x0=[0, 1, 1]).x == pytest.approx([1, 0, 0])
+
+
+def test_p_zero_with_lam_drops_what_other_columns_can_replace():
+    A, x, _ = noisy(40, 100, 6)
+    y = (A + 1) @ x + 0.002 * np.random.default_rng(0).standard_normal(40)
+    assert np.array_equal(recover(A + 1, y, p=0, lam=1e-4).support, np.flatnonzero(x))

@@ -54,3 +54,37 @@ def test_parameters_without_separate_effects_are_no_success():
     t = np.arange(9.0)
     with pytest.warns(ConvergenceWarning, match="no separate effect"):
         nonlinear(lambda t, a, b: a * b * t, t, t + np.sin(t), [1, 2])
+
+
+def peak(t, height, centre, width):
+    return height * np.exp(-(((t - centre) / width) ** 2))
+
+
+@pytest.mark.parametrize("origin", [1e4, 1.7e9])
+def test_a_peak_far_from_the_origin(origin):
+    t = np.linspace(0, 10, 50)
+    y = peak(t, 3, 5, 1) + 0.03 * np.sin(37 * t)
+    expected, covariance = optimize.curve_fit(peak, t, y, [2, 5.3, 1.5])
+    fit = nonlinear(peak, t + origin, y, [2, 5.3 + origin, 1.5])
+    assert fit.coef - [0, origin, 0] == pytest.approx(expected, rel=1e-5)
+    assert fit.stderr == pytest.approx(covariance.diagonal() ** 0.5, rel=1e-3)
+
+
+def test_a_start_at_zero_in_large_units():
+    t = np.linspace(0, 10, 50)
+    y = decay(t, 3e12, 0.5) + 1e12
+    fit = nonlinear(lambda t, a, b, c: decay(t, a, b) + c, t, y, [1e12, 1, 0])
+    assert fit.coef == pytest.approx([3e12, 0.5, 1e12])
+
+
+def test_a_start_on_the_edge_of_the_domain():
+    t = np.linspace(0, 10, 50)
+    fit = nonlinear(lambda t, a, b: a * np.sqrt(t - b), t, 2 * np.sqrt(t + 1), [1, 0])
+    assert fit.coef == pytest.approx([2, -1])
+
+
+@pytest.mark.parametrize("loss", ["l2", "l1"])
+def test_a_start_where_the_curve_is_flat(loss):
+    t = np.linspace(0, 10, 50)
+    with pytest.warns(ConvergenceWarning, match="another start"):
+        nonlinear(peak, t, peak(t, 3, 5, 1), [1, 100, 1], loss)

@@ -42,7 +42,7 @@ def solve_bounded(problem: Problem, start: Array | None) -> States:
                 last = _pruned(problem, last, active)
                 break
             assert last.dual is not None
-            shut = 10 * model.strengths * norm(last.dual) * before.max()  # above any correlation
+            shut = 10 * model.strengths * norm(last.dual)  # above any correlation
             slopes = np.where(active | (model.weights == 0), slopes, shut)
         last = yield from _weighted(problem, slopes, last.x)
     if last.status is not None:
@@ -51,7 +51,7 @@ def solve_bounded(problem: Problem, start: Array | None) -> States:
 
 
 def _weighted(problem: Problem, slopes: Array, x: Array | None) -> Generator[State, None, State]:
-    tangent = problem.convex(slopes / slopes.max())
+    tangent = problem.convex(slopes)
     return (yield from as_subtask(solve_convex(tangent, x), problem.measured))
 
 
