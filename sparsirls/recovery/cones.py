@@ -96,10 +96,8 @@ class Cone(abc.ABC):
         mu = self.mu
         dX, dS, _ = direction(-self.X, 1.0)
         primal, dual = lengths(dX, dS, 1.0)
-        left = (
-            min(max(inner(self.X + primal * dX, self.S + dual * dS) / (mu * self.degree), 1e-5), 1)
-            ** 3
-        )
+        predicted = inner(self.X + primal * dX, self.S + dual * dS) / (mu * self.degree or math.nan)
+        left = min(max(predicted, 1e-5), 1) ** 3
         dX, dS, other = direction(self.aim(left * mu, dX, dS), 1 - left)
         primal, dual = lengths(dX, dS, 0.9 + 0.099 * min(primal, dual))
         if not math.isfinite(inner(dX, dS) + norm(dX) + norm(other)):

@@ -31,7 +31,6 @@ def least_quantile_loss(X, y, q):
         A_eq=sm.add_constant(X, has_constant="add").T,
         b_eq=np.zeros(X.shape[1] + 1),
         bounds=(q - 1, q),
-        options={"presolve": False},  # an older HiGHS spends minutes on it
     )
     return -dual.fun
 
