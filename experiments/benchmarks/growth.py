@@ -5,8 +5,10 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from scipy import fft
 
 import sparsirls
+from experiments import pictures
 from experiments.benchmarks import harness, noisy
 from experiments.benchmarks.harness import Solve
 from sparsirls import ensembles, imaging, operators, regression
@@ -38,10 +40,10 @@ def many(times: int, rng: Generator) -> Solve:
 
 
 def picture(times: int, rng: Generator) -> Solve:
-    side = 16 * round(32 * times**0.5)
+    side = fft.next_fast_len(round(512 * times**0.5), real=True)
     A = operators.Fourier(imaging.masks.variable_density((side, side), 0.25, rng=rng))
-    y = A @ imaging.shepp_logan(side).ravel()
-    return partial(imaging.reconstruct, A, y, real=True, max_iter=20)
+    y = A @ np.pad(pictures.load("hopper"), (0, side), "symmetric")[:side, :side].ravel()
+    return partial(imaging.reconstruct, A, y, real=True)
 
 
 def line(fit: Callable, times: int, rng: Generator) -> Solve:
@@ -55,7 +57,7 @@ JOBS = {
     "a partial DCT of 100,000": partial(structured, ensembles.partial_dct),
     "a sparse matrix of 100,000 columns": partial(structured, ensembles.sparse_signed),
     "1,000 right-hand sides": many,
-    "20 steps on a 512 x 512 picture": picture,
+    "a 512 x 512 picture": picture,
     "LAD at 200,000x20": partial(line, regression.lp),
     "Huber at 200,000x20": partial(line, regression.robust),
     "a gamma fit at 200,000x20": partial(line, partial(regression.glm, family="gamma", link="log")),

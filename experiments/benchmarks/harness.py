@@ -119,9 +119,8 @@ def _report(pipe: Connection, solve: Solve, threads: int, accurate: Callable[[An
         answer = solve()
         first = time.perf_counter() - start
         pipe.send(None)
-        if (right := accurate(answer)) and first < 2:
-            first = min(first, best_time(solve, 0.05)[0])
-        pipe.send((first, right))
+        best = first if first > 2 else min(first, best_time(solve, 0.05)[0])
+        pipe.send((best, accurate(answer)))
 
 
 def _time_peer(

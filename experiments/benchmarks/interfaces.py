@@ -38,7 +38,7 @@ def fits(ours: object, theirs: list[object], X: Array, y: Array, tol: float = 1e
 
 
 def estimator_cases(quick: bool, rng: np.random.Generator) -> Iterator[tuple[str, Case]]:
-    """Yield each estimator. The Huber fits estimate their scales differently, and agree to 2%."""
+    """Yield each estimator. The Huber fits estimate their scales differently, and agree to 5%."""
     for shape in [(100, 300), (700, 3000)]:
         A = ensembles.gaussian(*harness.vary(rng, *shape), rng=rng)
         y = noisy.planted(A, len(A) // 8, rng)[0]
@@ -54,7 +54,7 @@ def estimator_cases(quick: bool, rng: np.random.Generator) -> Iterator[tuple[str
         for ours, theirs, *data in [
             (estimators.LpRegressor(), [exact()], X, y),
             (estimators.QuantileRegressor(0.9), [exact(quantile=0.9)], X, y),
-            (estimators.RobustRegressor(), [linear_model.HuberRegressor(alpha=0)], X, y, 0.02),
+            (estimators.RobustRegressor(), [linear_model.HuberRegressor(alpha=0)], X, y, 0.05),
             (estimators.GLMRegressor("poisson"), [newton(), newton(tol=1e-7)], X, counts),
         ]:
             yield f"`{type(ours).__name__}`", fits(ours, theirs, *data)

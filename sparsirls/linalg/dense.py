@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from sparsirls.core import checks
-from sparsirls.core.arrays import Array, greatest, inner
+from sparsirls.core.arrays import TINY, Array, greatest, inner
 from sparsirls.core.caching import cached
 from sparsirls.linalg import kernels
 from sparsirls.linalg.matrix import ARRAY_LIMIT, Columns, Matrix, Tally, are_even
@@ -61,10 +61,10 @@ class Dense(Matrix):
         return True
 
     @cached
-    def is_coherent(self) -> bool:
+    def likeness(self) -> float:
         middle, stride = self.shape[1] // 2, self.shape[0] // 2000 + 1
         some = self._array[::stride, max(middle - 8, 0) : middle + 8].T.copy()
-        return abs(inner(some[1:], some[:-1])) > 0.55 * inner(some, some)
+        return abs(inner(some[1:], some[:-1])) / (inner(some, some) + TINY)
 
     def columns(self, index: Array) -> "DenseColumns":
         return DenseColumns(self, index, self._array[:, index])
@@ -156,20 +156,22 @@ class DenseColumns(Columns):
         R, order = scipy.linalg.qr(self._normalised()[0], mode="r", pivoting=True)
         return np.isin(np.arange(order.size), order[: np.count_nonzero(abs(R.diagonal()) > 1e-12)])
 
-    def variances(self, ridge: float = 0.0) -> Array:
-        return _sums_of_squares("ij,ij->j", self.error_root(ridge))
+    def variances(self, weights: Array | None = None) -> Array:
+        return _sums_of_squares("ij,ij->j", self.error_root(weights))
 
-    def error_root(self, ridge: float) -> Array:
-        """Return R with ``R^H R = (B^H B + ridge I)^-1``."""
-        known = not (ridge or self._is_wide)
-        return (self._factor if known else kernels.damped_cholesky(self.gram, ridge)).inverse_root()
+    def error_root(self, weights: Array | None) -> Array:
+        """Return R with ``R^H R = (B^H B + diag(weights))^-1``."""
+        return self._weighted_factor(weights).inverse_root()
+
+    def _weighted_factor(self, weights: Array | None) -> kernels.Cholesky:
+        if weights is None and not self._is_wide:
+            return self._factor
+        return kernels.damped_cholesky(self.gram, 0.0 if weights is None else weights)
 
     def solve(
         self, b: Array, rtol: float, weights: Array | None = None, start: Array | None = None
     ) -> Array:
-        if weights is None and not self._is_wide:
-            return self._factor.solve(b)
-        return kernels.damped_cholesky(self.gram, 0.0 if weights is None else weights).solve(b)
+        return self._weighted_factor(weights).solve(b)
 
     def fit(self, r: Array, rtol: float) -> Array:
         if self._pseudoinverse is not None:

@@ -66,9 +66,14 @@ class Matrix(abc.ABC):
         return self.can_be_array or self.entries <= 8 * ARRAY_LIMIT
 
     @cached
+    def likeness(self) -> float:
+        """The typical cosine between a few neighbouring columns; 0 if that is not cheap to tell."""
+        return 0.0
+
+    @property
     def is_coherent(self) -> bool:
-        """Whether a few neighbouring columns are seen to be much alike, as on a fine grid."""
-        return False
+        """Whether neighbouring columns are much alike, as on a fine grid."""
+        return self.likeness > 0.55
 
     @property
     def rough_dtype(self) -> np.dtype:
@@ -217,7 +222,8 @@ class Columns:
         """Return a mask of columns that span B; all of them, where that is too costly to tell."""
         return np.ones(self.index.size, bool)
 
-    def variances(self, ridge: float = 0.0) -> Array:
-        """Return the diagonal of ``(B^H B + ridge I)^-1``; here, its value for random columns."""
+    def variances(self, weights: Array | None = None) -> Array:
+        """Return the diagonal of ``(B^H B + diag(weights))^-1``; here, as for random columns."""
         spare = max(1 - self.index.size / self.source.shape[0], 0.01)
-        return 1 / (spare * self.source.column_norms[self.index] ** 2 + ridge + TINY)
+        squares = self.source.column_norms[self.index] ** 2
+        return 1 / (spare * squares + (TINY if weights is None else weights))

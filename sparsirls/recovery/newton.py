@@ -91,11 +91,8 @@ def first_lam(problem: Problem, x: Array, correlations: Array) -> float:
 
 def joining(problem: Problem, entry_levels: Array, lam: float, held: int) -> Array:
     """Choose the most pressing groups: at most doubling the set, and leaving equations spare."""
-    model, (m, n) = problem.model, problem.model.A.shape
-    candidates = (entry_levels > lam).nonzero()[0]
-    # The more equations there are for each unknown, the fewer columns press by chance.
-    share = 0.05 if model.A.is_coherent else min(max(m / n, 0.2), 1) / 4
-    least = int(share * min(model.capacity, model.groups.count)) + 1
+    model, candidates = problem.model, (entry_levels > lam).nonzero()[0]
+    least = min(model.capacity, model.groups.count) // 20 + 1
     count = min(max(30, 3 * held // 4, least), max((model.capacity - held) // 2, least))
     count += model.free.size * (held == 0)
     if candidates.size <= count:

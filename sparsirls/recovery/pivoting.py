@@ -43,7 +43,8 @@ def suits(problem: Problem) -> bool:
     """Say whether to begin with this method: for a small noisy problem, or alike columns."""
     A = problem.model.A
     small = A.entries <= _SMALL or A.shape[1] <= _CHEAP
-    return applies(problem) and ((problem.is_noisy and small) or A.is_coherent)
+    better = (small or A.likeness > 0.85) if problem.is_noisy else A.is_coherent
+    return better and applies(problem)
 
 
 def pivot(problem: Problem, start: Array | None) -> Generator[State, None, Array]:

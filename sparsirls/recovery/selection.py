@@ -16,6 +16,8 @@ _FALSE_ALARMS = 0.1  # groups of pure noise that are expected to pass the test
 
 
 class Selection(NamedTuple):
+    """A fit on the chosen support. The cost ranks selections; settled means that it is sparse."""
+
     x: Array
     noise_std: float
     cost: float
@@ -50,24 +52,22 @@ def select(problem: Problem, x: Array) -> Selection:
     relative = np.minimum(relative_weights(problem), 1) ** 2
     confidence = 1 - _FALSE_ALARMS / max(model.groups.count, 2)
     working, seen = WorkingSet.holding(problem, x), set()
-    typical = 4 * inner(x, x) / max(working.rows.size * problem.numbers_per_row, 1) + TINY
+    held = model.groups.scale(model.strengths, x)
+    typical = 4 * inner(held, held) / max(working.rows.size * problem.numbers_per_row, 1)
     while True:
         x = refit(working, x)
         g, size = x[working.rows], working.rows.size
         residual = working.residual(g)
         noise_std = problem.noise_std if known else spread(problem, residual, size)
-        # Where least squares would magnify the noise beyond the size of x, a ridge holds it back.
-        ridge, variances = 0.0, working.columns.variances()
-        if size and not model.nonneg and greatest(variances) * noise_std**2 > typical:
-            ridge = noise_std**2 / typical
-            g = working.columns.solve(
-                working.columns.adjoint(problem.y), 1e-6, np.full(size, ridge)
-            )
-            x, residual, variances = (
-                working.embed(g),
-                working.residual(g),
-                working.columns.variances(ridge),
-            )
+        # Where alike columns would magnify the noise beyond a typical entry, a ridge holds it back.
+        squares = working.groups.per_row(model.strengths[working.ids] ** 2)
+        bearable = max(typical / noise_std**2, 16)
+        ridge, variances = None, working.columns.variances()
+        if size and not model.nonneg and greatest(variances * squares) > bearable:
+            ridge = squares / bearable
+            g = working.columns.solve(working.columns.adjoint(problem.y), 1e-6, ridge)
+            x, residual = working.embed(g), working.residual(g)
+            variances = working.columns.variances(ridge)
         spare = m * problem.numbers_per_row * max(1 - size / m, 0.5 / m)
         quantile = special.fdtri(numbers, 1e12 if known else spare, confidence)
         bars = relative * (numbers * quantile * noise_std**2) + TINY
@@ -79,16 +79,17 @@ def select(problem: Problem, x: Array) -> Selection:
         if keep.all() and not added.size:
             break
         working = working.revised(keep, added)
-    misfit = (
-        (norm(residual) / noise_std) ** 2
-        if known
-        else 2 * m * problem.numbers_per_row * math.log(noise_std)
-    )
+    if known:
+        misfit = (norm(residual) / noise_std) ** 2
+    else:
+        misfit = 2 * m * problem.numbers_per_row * math.log(noise_std)
     cost = misfit + bars[working.ids].sum() / noise_std**2
     return Selection(x, noise_std, cost, size < 0.9 * m or size == n)
 
 
-def _staying(working: WorkingSet, g: Array, variances: Array, ridge: float, bars: Array) -> Array:
+def _staying(
+    working: WorkingSet, g: Array, variances: Array, ridge: Array | None, bars: Array
+) -> Array:
     """Return a mask of the groups to keep for another round."""
     groups, strengths = working.groups, working.problem.model.strengths[working.ids]
     variances = groups.sum(variances) / groups.sizes
