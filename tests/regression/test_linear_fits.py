@@ -1,4 +1,5 @@
 import re
+from fractions import Fraction
 from functools import partial
 from types import SimpleNamespace
 
@@ -23,6 +24,16 @@ def line(n=80, k=3, seed=0):
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((n, k))
     return X, X @ np.arange(1.0, k + 1) + 2 + rng.standard_t(3, n)
+
+
+def exact_least_squares(M, y):
+    both = np.vectorize(Fraction, otypes=[object])(np.column_stack([M, y]))
+    rows = both[:, :-1].T @ both
+    for i in range(len(rows)):
+        pivot = rows[i] / rows[i, i]
+        rows -= np.outer(rows[:, i], pivot)
+        rows[i] = pivot
+    return rows[:, -1].astype(float)
 
 
 def least_quantile_loss(X, y, q):
@@ -96,10 +107,13 @@ def test_nist_digits_are_as_good_as_qr(data, name):
     X = np.column_stack(columns) ** (
         np.arange(1, certified.size + 1 - intercept) if len(columns) == 1 else 1
     )
-    Q, R = scipy.linalg.qr(sm.add_constant(X) if intercept else X, mode="economic")
+    M = sm.add_constant(X) if intercept else X
+    Q, R = scipy.linalg.qr(M, mode="economic")
     by_qr = abs(scipy.linalg.solve_triangular(R, Q.T @ y) / certified - 1).max()
     ours = [value for _, value, _ in lp(X, y, 2, intercept=intercept).terms()]
-    assert abs(ours / certified - 1).max() <= max(3 * by_qr, 1e-14)  # within half a digit
+    # Rounding the data to doubles costs digits too, which QR's own errors can happen to undo.
+    unavoidable = abs(exact_least_squares(M, y) / certified - 1).max()
+    assert abs(ours / certified - 1).max() <= max(3 * by_qr, unavoidable + 1e-14)  # half a digit
 
 
 @given(
