@@ -1,7 +1,7 @@
 """The one loop that runs every iteration.
 
 An iteration is a generator of states. It knows the mathematics, and gives its verdict by
-yielding a state with a status, after which it is not resumed. The driver owns the iteration
+yielding a state with a status, at which the driver stops. The driver owns the iteration
 limit, the history, the callback and the progress bar.
 """
 

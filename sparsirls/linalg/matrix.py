@@ -9,9 +9,8 @@ from sparsirls.core.arrays import TINY, Array, along_rows, greatest, least, norm
 from sparsirls.core.caching import cached
 from sparsirls.linalg.krylov import conjugate_gradients
 
-ARRAY_LIMIT = (
-    2**23
-)  # entries; a larger sparse or matrix-free A is written out only as a last resort
+# Entries beyond which a sparse or matrix-free A is written out only as a last resort.
+ARRAY_LIMIT = 2**23
 
 
 @dataclass

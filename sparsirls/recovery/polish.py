@@ -36,10 +36,8 @@ class Slack(NamedTuple):
         length = norm(z) + TINY
         return cls(z, sigma / length, sigma / length / length**2)
 
-    def residual(self, dz: Array | None = None) -> Array:
+    def residual(self, dz: Array) -> Array:
         """Return the residual at ``z + dz``, to first order."""
-        if dz is None:
-            return self.lam * self.z
         return self.lam * (self.z + dz) - self.stiffness * inner(self.z, dz) * self.z
 
     def corrected(self, solve: Callable[[Array], Array]) -> Callable[[Array], Array]:

@@ -33,10 +33,8 @@ def solve_bounded(problem: Problem, start: Array | None) -> States:
         active = sizes * model.strengths > model.resolution * problem.size
         least = float(sizes[active].min(initial=sizes.max()))
         eps = eps / 3 if eps > 0.1 * least else 0.0
-        before, slopes = (
-            slopes,
-            model.weights * np.maximum(sizes + eps, 0.01 * least) ** (model.p - 1),
-        )
+        points = np.maximum(sizes + eps, 0.01 * least)
+        before, slopes = slopes, model.weights * points ** (model.p - 1)
         if not eps:
             if norm((slopes - before)[active]) <= 100 * model.tol * norm(slopes[active]):
                 last = _pruned(problem, last, active)

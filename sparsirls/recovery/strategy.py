@@ -75,7 +75,9 @@ def _by_free_columns(problem: Problem) -> State | None:
 def _on_other_columns(problem: Problem, solve: Callable[..., States]) -> States:
     model = problem.model
     if model.free.size and model.p == 1 and problem.can_factor and not model.nonneg:
-        yield from reduction.without_free_columns(problem, partial(solve, start=None))
+        # Few rows come first, as the projection holds a square array with a side of m.
+        projected = partial(reduction.without_free_columns, method=partial(solve, start=None))
+        yield from reduction.on_few_rows(problem, projected)
 
 
 def _on_all_columns(problem: Problem) -> States:

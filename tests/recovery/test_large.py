@@ -218,3 +218,16 @@ def test_afiro(data):
     A = scipy.io.mmread(data / "formats/lp_afiro.mtx", spmatrix=False)
     y = A @ np.arange(A.shape[1])
     assert l1(recover(A, y).x) == pytest.approx(l1(highs(A.toarray(), y)), rel=1e-8)
+
+
+def test_repeated_free_columns_in_a_tall_matrix_need_no_square_array():
+    rng = np.random.default_rng(0)
+    B, y = rng.standard_normal((4000, 5)), rng.standard_normal(4000)
+    A = np.column_stack([B, B[:, 0]])
+    tracemalloc.start()
+    result = recover(A, y, lam=10, weights=[0, 1, 1, 1, 1, 0])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert result.certified
+    assert error(A @ result.x, B @ recover(B, y, lam=10, weights=[0, 1, 1, 1, 1]).x) < 1e-7
+    assert peak < 50 * A.nbytes
