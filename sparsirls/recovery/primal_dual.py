@@ -19,22 +19,21 @@ from sparsirls.recovery.finish import conclude, exact_fit
 from sparsirls.recovery.lorentz import Lorentz, PositiveLorentz
 from sparsirls.recovery.polish import Slack, polish
 from sparsirls.recovery.problem import Problem
+from sparsirls.recovery.verdicts import NO_POSITIVE_FIT, verdict_on_signs
 from sparsirls.recovery.working_set import WorkingSet
 
 METHOD = "primal-dual"
 _STEPS = 100
-_NO_POSITIVE_FIT = (
-    "No x >= 0 fits y as closely as is asked. Drop nonneg, or give or raise the noise level."
-)
+_OUT_OF_REACH = 1e9  # an x that must be this many times the size of the start is no answer
 
 
 def primal_dual(problem: Problem) -> States:
     """Yield the iterates. A must be an array, and under ``Ax = y`` have independent rows."""
     yield from _follow(_Path(problem, economise=True))
-    path = _Path(problem, economise=False)
-    yield from _follow(path)
-    if path.remoteness > 1e3:  # where a fit is only just missed, rounding ends the growth early
-        yield path.state().ending(Status.INFEASIBLE, _NO_POSITIVE_FIT)
+    # Where a fit is only just missed, rounding ends the path before its dual point proves so.
+    if verdict := verdict_on_signs(problem):
+        yield verdict
+    yield from _follow(_Path(problem, economise=False))
 
 
 def _cone_around(problem: Problem, weights: Array, x: Array) -> Cone:
@@ -69,7 +68,6 @@ class _Path:
         self.z = np.zeros_like(z)
         self._measure()
         self._first_size = self.size
-        self.remoteness = 0.0  # how many times larger than the start any x >= 0 that fits must be
 
     def _measure(self) -> None:
         model = self.problem.model
@@ -94,12 +92,15 @@ class _Path:
         self.z = self.z + move.dual * move.other
         self.padding = self.padding * (1 - move.dual * move.shed)
         self._measure()
-        problem, length = self.problem, norm(self.z)
-        runs_away = length * problem.size > 1e9 * self._first_size
-        if runs_away and problem.model.nonneg and not problem.lam:
-            bound = inner(problem.y, self.z) - problem.sigma * length
-            self.remoteness = max(self.remoteness, bound / self._first_size)
         return True
+
+    def proves_infeasible(self) -> bool:
+        """Say whether the dual objective, a lower bound on any x >= 0 that fits, has run away."""
+        problem = self.problem
+        if problem.lam or not problem.model.nonneg:
+            return False
+        bound = inner(problem.y, self.z) - problem.sigma * norm(self.z)
+        return bound > _OUT_OF_REACH * self._first_size
 
     def _negligible(self) -> float:
         model = self.problem.model
@@ -140,8 +141,8 @@ def _follow(path: _Path) -> States:
     for _ in range(_STEPS):
         if not path.advance():
             break
-        if path.remoteness > 1e9:
-            yield path.state().ending(Status.INFEASIBLE, _NO_POSITIVE_FIT)
+        if path.proves_infeasible():
+            yield path.state().ending(Status.INFEASIBLE, NO_POSITIVE_FIT)
         if path.gap < max(1e-2, model.tol):
             activity = path.cone.activity() * path.weights**2
             is_active = activity > path.size / min(model.capacity, model.groups.count)

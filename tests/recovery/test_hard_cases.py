@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from experiments.stress import concave, convex
-from sparsirls import ensembles, recover
+from sparsirls import Status, ensembles, recover
 from tests.problems import error, highs, l1
 
 CONVEX = {
@@ -78,3 +78,18 @@ def test_correlated_rows_are_made_orthogonal_for_the_working_set():
     assert error(result.x, x) < 1e-11
     assert abs(A.T @ result.dual).max() <= 1 + 1e-9
     assert A @ x @ result.dual == pytest.approx(l1(x), rel=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::sparsirls.ConvergenceWarning")
+@pytest.mark.parametrize("misfit", [1e-2, 1e-4, 1e-6])
+@pytest.mark.parametrize("seed", range(5))
+def test_the_verdict_turns_at_the_least_misfit_of_a_positive_fit(seed, misfit):
+    # Every column is orthogonal to the unit vector r or points away from it, so the nearest
+    # point of their cone to y = Ax + misfit r is Ax, if x uses only the orthogonal ones.
+    rng = np.random.default_rng(seed)
+    A, r = rng.standard_normal((20, 26)), rng.standard_normal(20)
+    r /= np.linalg.norm(r)
+    A -= np.outer(r, r @ A + np.r_[np.zeros(10), rng.uniform(0.1, 1, 16)])
+    y = A[:, :10] @ rng.uniform(0.1, 1, 10) + misfit * r
+    assert recover(A, y, nonneg=True, sigma=0.9 * misfit).status is Status.INFEASIBLE
+    assert recover(A, y, nonneg=True, sigma=1.1 * misfit).converged
