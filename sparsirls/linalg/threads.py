@@ -2,58 +2,52 @@
 
 A pool's idle threads spin for about a tenth of a second. After the caller's own ``A @ x``,
 NumPy's therefore hold the cores that SciPy's would wait for, at milliseconds a product.
+
+The setting belongs to the whole process. So only the first call in changes it, and that same
+call puts it back; calls that overlap with it take the setting as they find it.
 """
 
 import threading
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
-from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-_lock = threading.Lock()
-_requests = 0
-_saved: list[tuple[Any, int]] = []
+_NEVER_THREADED = 2000  # entries below which BLAS uses one thread anyway
+_WORTH_THREADS = 10_000_000  # entries from which every product gains from more
+_LONG_OPERATION = 1_000_000_000  # flops
+
+_in_charge = threading.Lock()
+_this_thread = threading.local()
 
 
 @cache
-def _libraries() -> list[Any]:
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
-def _count_request(change: int) -> None:
-    """Overlapping calls share one limit, so that the last one out restores the settings."""
-    global _requests
-    with _lock:
-        _requests += change
-        if _requests > 0 and not _saved:
-            _saved.extend((library, library.num_threads) for library in _libraries())
-            for library in _libraries():
-                library.set_num_threads(1)
-        while _requests <= 0 and _saved:
-            library, threads = _saved.pop()
-            library.set_num_threads(threads)
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Limit BLAS to one thread, and restore the caller's settings afterwards."""
+    if not _in_charge.acquire(blocking=False):
+        yield
+        return
+    try:
+        _this_thread.settings = {pool.prefix: pool.num_threads for pool in _blas().lib_controllers}
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        _this_thread.settings = None
+        _in_charge.release()
 
 
-class _Request(AbstractContextManager[None]):
-    def __init__(self, change: int) -> None:
-        self._change = change
-
-    def __enter__(self) -> None:
-        _count_request(self._change)
-
-    def __exit__(self, *_: object) -> None:
-        _count_request(-self._change)
+def threads_for(entries: int) -> AbstractContextManager[object]:
+    """Return `one_thread`, unless the matrix in hand is huge, or too tiny for a second."""
+    return one_thread() if _NEVER_THREADED < entries < _WORTH_THREADS else nullcontext()
 
 
-_ONE, _ALL, _AS_IS = _Request(1), _Request(-1), nullcontext()
-
-
-def threads_for(entries: int) -> AbstractContextManager[None]:
-    """Limit BLAS to one thread, unless the matrix in hand is huge, or too tiny for a second."""
-    return _ONE if 2000 < entries < 10_000_000 else _AS_IS
-
-
-def all_threads_for(flops: int) -> AbstractContextManager[None]:
-    """Lift that limit for one long operation."""
-    return _ALL if flops > 1_000_000_000 else _AS_IS
+def all_threads_for(flops: int) -> AbstractContextManager[object]:
+    """Go back to the caller's settings for one long operation."""
+    settings = getattr(_this_thread, "settings", None)
+    return _blas().limit(limits=settings) if settings and flops > _LONG_OPERATION else nullcontext()

@@ -15,7 +15,7 @@ from sparsirls import ensembles
 from sparsirls.core.arrays import Array, norm
 from sparsirls.core.driver import Callback, State
 from sparsirls.core.result import ConvergenceWarning
-from sparsirls.linalg.threads import threads_for
+from sparsirls.linalg.threads import one_thread
 from sparsirls.phase.solvers import Recover, Solver
 
 
@@ -73,7 +73,7 @@ class Experiment:
 
     def run(self, m: int, k: int, trial: int) -> list[Trial]:
         """Give the same problem to every solver."""
-        with threads_for(0), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        with one_thread(), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             A, x, y = self.problem(m, k, trial)
             trials = []
             for name, solver in self.solvers.items():

@@ -11,7 +11,7 @@ from sparsirls.core.arrays import ROUNDING, TINY, Array, inner, norm
 from sparsirls.core.driver import State, States, drive
 from sparsirls.core.result import Status, warn_unless_converged
 from sparsirls.linalg import kernels
-from sparsirls.linalg.threads import threads_for
+from sparsirls.linalg.threads import one_thread
 from sparsirls.regression.inputs import case_weights, real_array
 
 
@@ -49,7 +49,7 @@ def geometric_median(
         raise ValueError(f"points must have one row for each point, not shape {points.shape}")
     points = points.reshape(len(points), -1)
     counts = case_weights(weights, len(points))
-    with threads_for(0):
+    with one_thread():
         start = np.einsum("i,ij", counts, points) / counts.sum()
         if not np.isfinite(start).all():
             checks.require_finite("points", points)
