@@ -121,13 +121,19 @@ def residuals(
 
 
 def comparison(
-    zero_filled: Array, result: Array, truth: Array | None = None, *, dimensions: int = 2
+    zero_filled: Array,
+    result: Array,
+    truth: Array | None = None,
+    *,
+    dimensions: int = 2,
+    label: str = "zero filling",
 ) -> Figure:
     """Return a figure of zero filling and the result, between the truth and the error if known.
 
-    ``dimensions`` does not count colour. A volume is shown by its middle slice.
+    ``dimensions`` does not count colour. A volume is shown by its middle slice. ``label`` is the
+    title of the first array, for when it is something else.
     """
-    panels = {"zero filling": zero_filled, "result": result}
+    panels = {label: zero_filled, "result": result}
     if truth is not None:
         panels = {"truth": truth, **panels, "error": np.abs(result - truth)}
     panels = {name: np.abs(v) if v.dtype.kind == "c" else v for name, v in panels.items()}

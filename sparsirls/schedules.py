@@ -16,10 +16,9 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from sparsirls.core import checks
 from sparsirls.core.arrays import Array
+from sparsirls.core.namespace import kth_largest, namespace
 from sparsirls.core.penalties import ClippedPower, Power
 
 __all__ = [
@@ -62,9 +61,14 @@ class Step(NamedTuple):
     scale: float
     equations: int
 
+    @property
+    def size(self) -> int:
+        """The number of magnitudes, n."""
+        return self.magnitudes.shape[0]
+
     def largest(self, j: int) -> float:
         """Return the j-th largest magnitude, the papers' ``r(x)_j``; zero past the last."""
-        return float(np.partition(self.magnitudes, -j)[-j]) if j <= self.magnitudes.size else 0.0
+        return kth_largest(self.magnitudes, j) if j <= self.size else 0.0
 
 
 class Schedule(abc.ABC):
@@ -124,7 +128,7 @@ class DDFG(_FromEps0):
         checks.count("K", self.K)
 
     def next_eps(self, step: Step) -> float:
-        return min(step.eps, step.largest(self.K + 1) / step.magnitudes.size)
+        return min(step.eps, step.largest(self.K + 1) / step.size)
 
 
 @dataclass(frozen=True)
@@ -199,9 +203,9 @@ class Kummerle(_FromEps0):
         checks.count("s", self.s)
 
     def next_eps(self, step: Step) -> float:
-        return min(
-            step.eps, float(np.sort(step.magnitudes)[: -self.s].sum()) / step.magnitudes.size
-        )
+        xp = namespace(step.magnitudes)
+        smallest = xp.sort(step.magnitudes)[: max(step.size - self.s, 0)]
+        return min(step.eps, float(xp.sum(smallest)) / step.size)
 
     def penalty(self, p: float, eps: float) -> Power:
         return ClippedPower(p, eps)
@@ -228,7 +232,7 @@ class Geometric(Schedule):
         checks.number("start", self.start, strict=True)
 
     def _least(self, step: Step) -> float:
-        size = step.magnitudes.size
+        size = step.size
         unresolved = step.largest(min(step.equations, size * 3 // 4) + 1)
         return max(self.floor * unresolved, self.grain and self.grain * step.largest(size // 2 + 1))
 

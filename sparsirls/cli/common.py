@@ -41,6 +41,11 @@ class Commands(click.Group):
             ctx.exit(INTERRUPTED)
 
 
+def noise_level(text: str) -> float | str:
+    """Read the value of --noise-std."""
+    return text if text == "auto" else float(text)
+
+
 def note(notes: Iterable[str]) -> None:
     """Tell the user something, without disturbing the output that a script reads."""
     for text in notes:

@@ -10,6 +10,8 @@ from sparsirls.cli import common
 from sparsirls.cli.common import INPUT, OUTPUT
 
 K_SPACE = ["kspace", "k_space", "data", "y", "b"]
+PICTURES = ["img", "image", "x"]
+KERNELS = ["kernel", "psf"]
 
 
 @click.command()
@@ -27,7 +29,22 @@ K_SPACE = ["kspace", "k_space", "data", "y", "b"]
     help="Simulate: which samples are kept.",
 )
 @click.option("--seed", default=0, show_default=True)
+@click.option(
+    "--blur",
+    type=float,
+    metavar="WIDTH",
+    help="Undo a Gaussian blur of this standard deviation. 0 only removes noise.",
+)
+@click.option("--kernel", type=INPUT, help="Undo the blur by this kernel, a picture or an array.")
+@click.option(
+    "--axis",
+    "axes",
+    type=int,
+    multiple=True,
+    help="An axis of the k-space that holds frequencies. May be repeated. [all]",
+)
 @click.option("--data", metavar="NAME", help="The variable that holds the k-space or the image.")
+@click.option("--kernel-name", metavar="NAME", help="The variable that holds the kernel.")
 @click.option("--mask", metavar="NAME", help="The variable that holds the mask.")
 @click.option(
     "--prior",
@@ -36,7 +53,10 @@ K_SPACE = ["kspace", "k_space", "data", "y", "b"]
 )
 @click.option("-p", type=float, help="The prior's exponent.")
 @click.option(
-    "--noise-std", type=float, help="The noise in each measurement; a simulation adds it."
+    "--noise-std",
+    type=common.noise_level,
+    metavar="FLOAT|auto",
+    help="The noise in each measurement, or 0 for exact data; a simulation adds it. [auto]",
 )
 @click.option("--real", is_flag=True, help="The image behind the k-space is real.")
 @click.option("--nonneg", is_flag=True, help="The image is at least 0.")
@@ -51,6 +71,10 @@ def image(
     measure: str | None,
     pattern: str | None,
     seed: int,
+    blur: float | None,
+    kernel: Path | None,
+    kernel_name: str | None,
+    axes: tuple[int, ...],
     data: str | None,
     mask: str | None,
     prior: tuple[str, ...],
@@ -62,13 +86,15 @@ def image(
 ) -> None:
     """Reconstruct an image from centred k-space, or simulate doing so from a picture or a sound.
 
-    A picture or sound with a mask file has its masked-out samples filled in.
+    A picture or sound with a mask file has its masked-out samples filled in. With --blur or
+    --kernel it is deblurred.
 
     \b
     Examples:
       sparsirls image photo.png --rate 0.25
       sparsirls image scan.mat -o brain.png
       sparsirls image scratched.tif known.png -o mended.tif
+      sparsirls image shaken.png --kernel shake.png
       sparsirls image tune.wav --rate 0.3
     """
     from sparsirls import imaging, plotting
@@ -79,40 +105,56 @@ def image(
     common.note(contents.notes)
     is_sound = bool(contents.rate)
     is_media = source.suffix.lower() in (*arrays.PICTURES, ".wav")
-    if rate is not None or measure or pattern or (is_media and not mask_file):
+    simulates = rate is not None or measure or pattern
+    if blur is not None or kernel:
+        if simulates or mask_file or mask or (blur is not None and kernel):
+            raise ValueError("give --blur or --kernel alone, with no mask and nothing to simulate")
+        taps = kernel and arrays.read(kernel, decimal).pick(
+            kernel_name, KERNELS, "--kernel-name", alone=True
+        )
+        scan = scans.blurred(
+            contents.pick(data, PICTURES, "--data", alone=True), is_sound, taps, blur
+        )
+    elif simulates or (is_media and not mask_file):
         if mask_file or mask:
             raise ValueError(
                 "a mask goes with measured data; --rate, --measure and --pattern simulate"
             )
-        signal = contents.pick(data, ["img", "image", "x"], "--data", alone=True)
+        signal = contents.pick(data, PICTURES, "--data", alone=True)
         rate = 0.25 if rate is None else rate
-        scan = scans.simulated(signal, is_sound, rate, measure, pattern, options["noise_std"], seed)
+        added = 0.0 if options["noise_std"] == "auto" else options["noise_std"]
+        scan = scans.simulated(signal, is_sound, rate, measure, pattern, added, seed)
     else:
         masks = arrays.read(mask_file, decimal) if mask_file else contents
         has_mask = mask or mask_file or masks.find(["mask"])
         known = masks.pick(mask, ["mask"], "--mask", alone=bool(mask_file)) if has_mask else None
-        scan = scans.measured(contents.pick(data, K_SPACE, "--data", alone=True), known, is_media)
+        values = contents.pick(data, K_SPACE, "--data", alone=True)
+        scan = scans.measured(values, known, is_media, axes or None)
 
     suffixes = scan.suffixes(is_sound=is_sound)
     output = output or Path(f"{source.stem}_reconstructed{suffixes[0]}")
     figure = figure or Path(f"{source.stem}_comparison.png")
-    check_destination(output, suffixes, [source, mask_file])
-    check_destination(figure, FIGURES, [source, mask_file, output])
+    check_destination(output, suffixes, [source, mask_file, kernel])
+    check_destination(figure, FIGURES, [source, mask_file, kernel, output])
     options["real"] |= scan.real
     result = imaging.reconstruct(
         scan.A, scan.y, prior=list(prior) or None, progress=sys.stderr.isatty(), **options
     )
 
-    filled = scan.zero_filled(result.x)
-    write_array(output, scan.for_file(result.x, output.suffix.lower()), contents.rate)
+    x = scan.in_frame(result.x)
+    plain, label = scan.plain(x), "zero filling" if scan.blurred is None else "input"
+    write_array(output, scan.for_file(x, output.suffix.lower()), contents.rate)
     dimensions = len(scan.A.signal_shape)
-    write_figure(figure, plotting.comparison(filled, result.x, scan.truth, dimensions=dimensions))
+    write_figure(
+        figure, plotting.comparison(plain, x, scan.truth, dimensions=dimensions, label=label)
+    )
     m, n = scan.A.shape
-    facts: dict[str, Any] = {"measurements": m, "samples": n}
+    facts: dict[str, Any] = {"measurements": m, "samples": n, "noise_std": result.noise_std}
     ending = f"{result.status.value} in {result.n_iter} iterations"
-    lines = [f"{m} measurements of {n} samples: {ending}"]
+    noise = f"noise {result.noise_std:.3g}" if result.noise_std else "taken as exact"
+    lines = [f"{m} measurements of {n} samples, {noise}: {ending}"]
     if scan.truth is not None and scan.truth.any():
-        psnr, baseline = (imaging.psnr(scan.truth, x) for x in (result.x, filled))
+        psnr, baseline = (imaging.psnr(scan.truth, v) for v in (x, plain))
         facts |= {"psnr": psnr, "psnr_zero_filled": baseline}
         lines.append(f"PSNR {psnr:.1f} dB; zero filling gives {baseline:.1f} dB")
     lines.append(f"Saved {output} and {figure}")

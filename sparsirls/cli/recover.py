@@ -10,10 +10,6 @@ from sparsirls.cli import common
 from sparsirls.cli.common import INPUT, OUTPUT
 
 
-def _noise_level(text: str) -> float | str:
-    return text if text == "auto" else float(text)
-
-
 @click.command()
 @click.argument("problem", type=INPUT)
 @click.argument("measurements", type=INPUT, required=False)
@@ -24,7 +20,7 @@ def _noise_level(text: str) -> float | str:
 @click.option("--sigma", type=float, help="Allow a residual of this norm.")
 @click.option("--lam", type=float, help="Solve the penalised form.")
 @click.option(
-    "--noise-std", type=_noise_level, metavar="FLOAT|auto", help="Estimate x under noise."
+    "--noise-std", type=common.noise_level, metavar="FLOAT|auto", help="Estimate x under noise."
 )
 @click.option("--groups", type=int, metavar="SIZE", help="x is sparse in blocks of this size.")
 @click.option("--joint", is_flag=True, help="The columns of y share a support.")

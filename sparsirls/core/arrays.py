@@ -1,12 +1,13 @@
 """Array types, and the few reductions that every loop needs."""
 
 import math
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+from sparsirls.core.namespace import Array as Array
+from sparsirls.core.namespace import namespace
+
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
 
 ROUNDING = float(np.finfo(float).eps)
@@ -15,6 +16,9 @@ TINY = 1e-150  # guards a division by zero, and can be squared without underflow
 
 def inner(a: Array, b: Array) -> float:
     """Return the real inner product of two arrays of one shape."""
+    if not isinstance(a, np.ndarray):
+        xp = namespace(a)
+        return complex(xp.vecdot(xp.reshape(a, (-1,)), xp.reshape(b, (-1,)))).real
     if a.size < 8192:
         return float(a.dot(b).real if a.ndim == 1 and a.dtype.kind != "c" else np.vdot(a, b).real)
     # A longer vdot would wake NumPy's BLAS threads, which then compete with SciPy's.
@@ -53,11 +57,6 @@ def largest(values: Array, count: int) -> Array:
 def along_rows(values: Array, like: Array) -> Array:
     """Shape one value per row so that it broadcasts against ``like``."""
     return values if like.ndim == 1 else values[:, None]
-
-
-def in_precision_of(other: Array, values: Array) -> Array:
-    """Return values in single precision if the other array is, so that a product stays so."""
-    return values.astype(single(values.dtype), copy=False) if other.dtype.char in "fF" else values
 
 
 def single(dtype: np.dtype) -> np.dtype:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from sparsirls.core.arrays import ROUNDING, Array
+from sparsirls.core.namespace import to_host
 
 
 def numeric(name: str, value: Any) -> Array:
@@ -16,7 +17,7 @@ def numeric(name: str, value: Any) -> Array:
     if hasattr(value, "mask") and np.ma.isMaskedArray(value) and np.ma.is_masked(value):
         raise ValueError(f"{name} has masked entries; remove or fill them first")
     try:
-        array = np.asarray(value)
+        array = np.asarray(to_host(value))
     except ValueError as error:
         raise ValueError(f"{name} is ragged; give rows of equal length") from error
     if array.dtype.kind not in "biufc":
@@ -95,6 +96,7 @@ def choice(name: str, value: Any, options: Collection[str]) -> str:
 
 def shape(value: Any) -> tuple[int, ...]:
     """Return a size, or several, as a tuple."""
+    value = value.tolist() if isinstance(value, np.ndarray) else value
     sizes = tuple(value) if isinstance(value, tuple | list) else (value,)
     return tuple(count("shape", size) for size in sizes or (None,))
 

@@ -51,6 +51,10 @@ class State(NamedTuple):
         """Return this state with a verdict."""
         return self._replace(status=status, message=message)
 
+    def without_verdict(self) -> "State":
+        """Return this state as one that more will follow."""
+        return self._replace(status=None, message="")
+
 
 States: TypeAlias = Iterator[State]
 Callback: TypeAlias = Callable[[State], object]

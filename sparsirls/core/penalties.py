@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparsirls.core.arrays import TINY, Array
+from sparsirls.core.namespace import namespace
 
 
 @dataclass(frozen=True)
@@ -20,29 +21,29 @@ class Power:
     p: float
     eps: float = 0.0
 
-    def _smoothed(self, t: Array) -> Array:
-        return np.sqrt(t * t + float(max(self.eps, TINY)) ** 2)
+    def _smoothed_squares(self, t: Array) -> Array:
+        return t * t + float(max(self.eps, TINY)) ** 2
 
     def value(self, t: Array) -> Array:
         """Return the penalty of each magnitude."""
-        return np.log(self._smoothed(t)) if self.p == 0 else self._smoothed(t) ** self.p
+        squares = self._smoothed_squares(t)
+        return namespace(t).log(squares) / 2 if self.p == 0 else squares ** (self.p / 2)
 
     def weights(self, t: Array) -> Array:
         """Return ``(t^2 + eps^2)^(p/2 - 1)``."""
-        return self._smoothed(t) ** (self.p - 2)
+        return self._smoothed_squares(t) ** (self.p / 2 - 1)
 
 
 @dataclass(frozen=True)
 class ClippedPower(Power):
     """``t^p`` above eps, continued below it by a parabola. At p = 1 this is Huber's loss."""
 
-    def _smoothed(self, t: Array) -> Array:
-        return np.maximum(t, max(self.eps, TINY))
+    def _smoothed_squares(self, t: Array) -> Array:
+        return namespace(t).maximum(t, float(max(self.eps, TINY))) ** 2
 
     def value(self, t: Array) -> Array:
-        return super().value(t) + (self.p or 1) / 2 * self.weights(t) * (
-            t * t - self._smoothed(t) ** 2
-        )
+        shortfall = self._smoothed_squares(t) - t * t
+        return super().value(t) - (self.p or 1) / 2 * self.weights(t) * shortfall
 
     def weights(self, t: Array) -> Array:
         """Return ``max(t, eps)^(p - 2)``."""

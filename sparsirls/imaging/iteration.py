@@ -1,155 +1,156 @@
-"""Reweighting for an analysis prior, with a few conjugate-gradient steps in place of each solve."""
+"""One run of IRLS at a known level of noise, and its verdict."""
 
-import itertools
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
 
-import numpy as np
-
-from sparsirls.core.arrays import TINY, Array, inner, norm, single
+from sparsirls.core.arrays import Array
 from sparsirls.core.driver import State, States
+from sparsirls.core.namespace import cast, is_single, kth_largest, namespace
 from sparsirls.core.result import Status
-from sparsirls.imaging.frames import Frame
-from sparsirls.imaging.measurements import Measurements
-from sparsirls.imaging.priors import Prior
-from sparsirls.linalg.krylov import conjugate_gradients
-from sparsirls.schedules import Schedule, Step
+from sparsirls.imaging.descent import Descent, Effort
+from sparsirls.imaging.levels import AboveNoise, Continuation
+from sparsirls.imaging.problem import Problem
+from sparsirls.imaging.sparsity import Weights
+from sparsirls.schedules import Step
+from sparsirls.solvers.irls import reweighted
 
 METHOD = "irls"
+SPARSE_FIT = "Exact fit with sparse coefficients."
+_NOT_SPARSE = "eps has vanished, but the fit is not sparse. Lower it more slowly."
+
+# Sizes are relative to the signal's peak.
+_SINGLE_PRECISION_LIMIT = 1e-4  # single is twice as fast, and enough for photographs
+_LEAST_SCALE = 0.5  # of the first magnitudes, as the first x may still be flat
+_BLURRED_SCALE = 4.0  # the first x of a blur or a projection has none of its edges yet
+_CLOSE_FIT = 1e-3  # all that can be asked of an A whose small gains defeat conjugate gradients
+_BOUNDED_FIT = 1e-2  # the penalty on bounds ends in clipping
+_VANISHED_EPS, _VANISHED_CHANGE, _VANISHED_MAGNITUDE = 1e-10, 1e-9, 1e-7
+_SMALL_EPS = 0.005  # below this, ever less of the error shows in the gradient
+
+_WARM_EPS = 2  # times the magnitude in x0 at which eps would settle
+_LOOSEST_RTOL, _RTOL_TIMES_STEPS = 0.2, 2.0  # more steps are asked for to solve more closely
+_FINE_STEPS = 20  # of conjugate gradients, once eps is past single precision
+_ILL_CONDITIONED = Effort(steps=20, rtol=0.05)
+_STUCK_ABOVE, _STUCK_SHARE = 2, 0.9  # a misfit this far above the level, that keeps this share
+_TOO_LOOSE = 2  # times the noise
 
 
-class _Reweighted:
-    """The priors as a weighted sum of squares that touches them at x."""
+class Reconstruction:
+    """The iterates for one problem and one level of noise, which is 0 for exact data.
 
-    def __init__(self, priors: Sequence[Prior], frames: Sequence[Frame], x: Array) -> None:
-        self.priors, self.frames = priors, frames
-        self.magnitudes = [p.magnitudes(f.energies(x)) for p, f in zip(priors, frames, strict=True)]
+    Attributes
+    ----------
+    eps_settled
+        Whether the schedule means to leave eps where it is.
+    weight_ratio
+        lam times the typical weight, over the gain of A; 0 while the data are kept exactly.
+    """
 
-    def reweight(self, schedule: Schedule, eps: float) -> tuple[float, float]:
-        """Overwrite the magnitudes by weights; return the objective and the weighted squares."""
-        objective = squares = 0.0
-        for prior, bands in zip(self.priors, self.magnitudes, strict=True):
-            penalty, factor = schedule.penalty(prior.p, eps), prior.strength * (prior.p or 1)
-            for sizes in bands:
-                weights = penalty.weights(sizes)
-                objective += prior.strength * float(penalty.value(sizes).sum())
-                squares += factor * inner(weights * sizes, sizes)
-                np.multiply(prior.pooled(weights), factor, out=sizes)
-        self.weights, self.magnitudes = self.magnitudes, []
-        return objective, squares
+    def __init__(self, problem: Problem, noise: float) -> None:
+        self.problem, self.noise = problem, noise
+        self.projects = not noise and problem.data.can_project
+        self.continuation = Continuation(problem.data, noise)
+        self.descent = Descent(problem)
+        self.eps_settled = False
+        self.weight_ratio = 0.0
+        self._previous_misfit = math.inf
 
-    def apply(self, v: Array) -> Array:
-        """Return ``L^H W L v``."""
-        first, *others = (f.weighted(v, w) for f, w in zip(self.frames, self.weights, strict=True))
-        return sum(others, first)
+    def states(self) -> States:
+        """Yield the iterates, up to a verdict."""
+        problem, analysis, data = self.problem, self.problem.analysis, self.problem.data
+        x = problem.start
+        if problem.is_warm and self.projects:
+            x = data.projected(x, problem.y)
+        x = cast(x, single=True)
+        magnitudes = analysis.magnitudes(x)
+        least_scale = _LEAST_SCALE if data.can_project else _BLURRED_SCALE
+        scale = max(float(namespace(x).max(magnitudes)), least_scale)
+        equations = data.equations // analysis.stride(x)
+        highest = self._warm_eps(magnitudes, equations) if problem.is_warm else math.inf
+        schedule = AboveNoise(problem.pace.schedule, data.in_signal_units(self.noise), highest)
+        p = analysis.priors[0].p
+        iterates = reweighted(
+            x, analysis, schedule, self._solve, p=p, scale=scale, equations=equations
+        )
+        for x, step, _ in iterates:
+            if step.iteration > 1:
+                state = State(x, step.eps, self.descent.objective, METHOD, noise_std=self.noise)
+                if verdict := self._verdict(step):
+                    yield self._checked(state.ending(*verdict))
+                    return
+                yield state
+            self.eps_settled = schedule.is_last(step)
 
-    def by_frequency(self) -> Array:
-        """Return the gains of ``L^H W L`` if each band's weights were all alike."""
-        total = 0
-        for frame, weights in zip(self.frames, self.weights, strict=True):
-            means = weights.reshape(len(weights), -1).mean(axis=1)
-            means = np.broadcast_to(means, len(frame.responses))
-            total = total + np.tensordot(means, frame.responses, 1)
-        return np.maximum(total, 1e-9 * np.max(total))
+    def _warm_eps(self, magnitudes: Array, equations: int) -> float:
+        """Return an eps that is about as large as the errors that x0 may still have."""
+        problem, size = self.problem, magnitudes.shape[0]
+        # Pooled magnitudes settle at their median; single ones at what cannot be resolved.
+        rank = size // 2 if problem.analysis.priors[0].window > 1 else min(equations, size * 3 // 4)
+        excess = math.sqrt(max(problem.misfit(problem.start) ** 2 - self.noise**2, 0))
+        return max(
+            _WARM_EPS * kth_largest(magnitudes, rank + 1), problem.data.in_signal_units(excess)
+        )
 
-    def by_sample(self) -> Array:
-        """Return the diagonal of ``L^H W L``."""
-        diagonals = (f.diagonal(w) for f, w in zip(self.frames, self.weights, strict=True))
-        return np.asarray(sum(diagonals))
-
-
-@dataclass(frozen=True)
-class Settings:
-    """How to iterate. ``noise`` is the standard deviation of each real number in y."""
-
-    priors: Sequence[Prior]
-    schedule: Schedule
-    inner_steps: int
-    noise: float
-    nonneg: bool
-    tol: float
-
-
-def iterate(data: Measurements, x: Array, settings: Settings) -> States:
-    """Yield the iterates from x, whose peak is about 1."""
-    priors, schedule = settings.priors, settings.schedule
-    frames = [prior.frame(data.shape) for prior in priors]
-    precise, momentum = x.dtype, 0.5 if data.can_project else 0.0
-    x = previous = x.astype(single(precise))  # twice as fast, and enough for photographs
-    eps, change = math.nan, math.inf
-    for iteration in itertools.count(1):
-        if x.dtype != precise and eps < 1e-4:
-            x = x.astype(precise)
-            x = previous = data.projected(x) if data.can_project and not settings.noise else x
-        previous, x = x, x + momentum * (x - previous) if iteration > 2 else x
-        squares = _Reweighted(priors, frames, x)
-        stride = squares.magnitudes[0].size // 30_000 * 2 + 1  # a sample is enough to set eps
-        if iteration == 1:
-            scale = max(float(squares.magnitudes[0].max()), 0.3)  # x may still be flat
-            eps = schedule.first_eps(scale)
-        sample = squares.magnitudes[0].ravel()[::stride].copy()
-        step = Step(sample, eps, priors[0].p, iteration, change, scale, data.equations // stride)
-        eps = max(schedule.next_eps(step), 1e-12)
-
-        objective, energy = squares.reweight(schedule, eps)
-        move, slope = _descend(data, squares, x, energy, eps, settings)
-        del squares
-        x, change = x + move, norm(move) / (norm(x) + TINY)
-        state = State(x, eps, objective, METHOD)
-        # The smaller eps is, the less of the error shows in the gradient.
-        if schedule.is_last(step) and slope <= settings.tol * min(1, 200 * eps) ** 0.5:
-            yield state.ending(
-                Status.CONVERGED, "The gradient is within the tolerance at the last eps."
+    def _solve(self, x: Array, weights: Weights) -> Array:
+        problem, data, eps = self.problem, self.problem.data, weights.penalty.eps
+        lam, finest = 0.0, eps
+        if not self.projects:
+            self._previous_misfit = self.descent.misfit
+            self.continuation.lower(
+                weights, self.descent.misfit, self.descent.slope, eps_settled=self.eps_settled
             )
-        if eps < 1e-10 and change < 1e-9:
-            if step.largest(step.equations + 1) < 1e-7:
-                yield state.ending(Status.CONVERGED, "Exact fit with sparse coefficients.")
-            yield state.ending(
-                Status.STALLED, "eps has vanished, but the fit is not sparse. Lower it more slowly."
-            )
-        yield state
+            lam = self.continuation.lam
+            finest = min(eps, data.in_signal_units(self.continuation.level))
+        self.weight_ratio = lam * weights.typical / data.gain
+        if is_single(x) and finest < _SINGLE_PRECISION_LIMIT:
+            x = self._in_double(x)
+            weights = problem.analysis.weights(x, weights.penalty)
+            self.descent.forget()
+        return self.descent.step(x, weights, lam, self._effort(eps))
 
+    def _in_double(self, x: Array) -> Array:
+        x = cast(x, single=False)
+        return self.problem.data.projected(x, self.problem.y) if self.projects else x
 
-def _descend(
-    data: Measurements,
-    squares: _Reweighted,
-    x: Array,
-    energy: float,
-    eps: float,
-    settings: Settings,
-) -> tuple[Array, float]:
-    """Return a move down the weighted squares, and the size of the gradient relative to them."""
-    gradient, by_frequency, lam, floor = squares.apply(x), squares.by_frequency(), 0.0, None
-    typical = float(by_frequency.mean())
-    steps = settings.inner_steps if eps > 1e-4 else max(settings.inner_steps, 20)
-    rtol = min(0.2, 2 / settings.inner_steps)
-    if settings.noise or not data.can_project:
-        noise = max(settings.noise, 1e-4 * norm(data.y) / math.sqrt(data.y.size))
-        # Weights are inverse variances up to a factor. This one lets the prior account for a
-        # fixed share of the degrees of freedom that were measured.
-        lam = 0.6 * noise**2 * data.numbers / (energy + eps**2 * typical)
-        residual = data.residual(x)
-        if not data.can_project:
-            # A small lam would make the system stiff. A larger one does the same work over a
-            # few iterations, if what it leaves of the residual is added back (Bregman).
-            wanted, lam = lam, max(lam, float(data.response.ravel()[1:].mean()) / typical)
-            residual = data.with_arrears(residual, lam, wanted)
-            steps, rtol = 3 * steps, rtol / 4
-        gradient -= data.adjoint(residual) / lam
-    if settings.nonneg:  # an l1 penalty on the negative part, about as steep as the prior
-        floor = 2 * typical * eps / (eps + np.maximum(-x, 4 * x))
-        gradient += floor * np.minimum(x, 0)
-        by_frequency = by_frequency + float(floor.mean())
+    def _effort(self, eps: float) -> Effort:
+        steps = self.problem.pace.inner_steps
+        rtol = min(_LOOSEST_RTOL, _RTOL_TIMES_STEPS / steps)
+        if not self.problem.data.can_project:
+            return Effort(max(steps, _ILL_CONDITIONED.steps), min(rtol, _ILL_CONDITIONED.rtol))
+        return Effort(steps if eps > _SINGLE_PRECISION_LIMIT else max(steps, _FINE_STEPS), rtol)
 
-    def apply(v: Array) -> Array:
-        image = squares.apply(v)
-        if lam:
-            image += data.normal(v) / lam
-        if floor is not None:
-            image += floor * v
-        return image
+    def _verdict(self, step: Step) -> tuple[Status, str] | None:
+        descent, continuation = self.descent, self.continuation
+        if step.eps < _VANISHED_EPS and step.change < _VANISHED_CHANGE:
+            if step.largest(step.equations + 1) < _VANISHED_MAGNITUDE:
+                return Status.CONVERGED, SPARSE_FIT
+            return Status.STALLED, _NOT_SPARSE
+        if not self.eps_settled:
+            return None
+        tol = self.problem.pace.tol
+        if not self.noise:
+            tol *= math.sqrt(min(1, step.eps / _SMALL_EPS))
+        if (self.projects or continuation.arrived) and descent.slope <= tol:
+            return Status.CONVERGED, "The gradient is within the tolerance at the last eps."
+        # Exact data have no level to stop at, so lam falls for as long as the misfit follows it.
+        stuck = max(_STUCK_ABOVE * continuation.level, _STUCK_SHARE * self._previous_misfit)
+        if not self.noise and descent.misfit > stuck:
+            return Status.CONVERGED, "The fit is as close as the conditioning of A allows."
+        return None
 
-    precondition = data.preconditioner(by_frequency, squares.by_sample, lam)
-    move, _ = conjugate_gradients(apply, -gradient, precondition, rtol, steps)
-    return move, math.sqrt(abs(inner(gradient, move)) / (energy + TINY))
+    def _checked(self, state: State) -> State:
+        """Finish the last iterate, and take back a success that its misfit does not bear out."""
+        problem = self.problem
+        x = problem.clipped(self._in_double(state.x))
+        state, misfit = state._replace(x=x), problem.misfit(x)
+        allowed = _TOO_LOOSE * self.noise + problem.rounding
+        if not self.noise:
+            close = _BOUNDED_FIT if problem.bounds else _CLOSE_FIT
+            allowed += close * math.sqrt(problem.data.gain)
+        if misfit <= allowed or state.status is not Status.CONVERGED:
+            return state
+        advice = "widen the bounds" if problem.bounds else "check A"
+        return state.ending(
+            Status.STALLED,
+            f"x misses each measurement by about {misfit * problem.unit:.3g}, where the noise "
+            f"allows {self.noise * problem.unit:.3g}. Raise or omit noise_std, or {advice}.",
+        )

@@ -1,189 +1,188 @@
-"""The data term, and the preconditioner that suits each kind of measurement.
+"""The measuring operator as the iteration sees it: on real or complex signals, with a model.
 
-Signals have shape ``(channels, *shape)``. A step solves ``(L^H W L + A^H A / lam) dx = b``;
-where ``Ax = y`` can be kept exactly, lam is 0 and the preconditioner projects instead.
+Signals are ``(channels, samples)`` and measurements ``(channels, rows)``.
 """
 
-from collections.abc import Callable
+import math
 from functools import cached_property
 
 import numpy as np
-import scipy.fft
 from scipy import ndimage
 
-from sparsirls import operators
-from sparsirls.core.arrays import TINY, Array, in_precision_of, inner
+from sparsirls.core.arrays import TINY, Array, inner, norm
+from sparsirls.core.namespace import is_complex, like, namespace
+from sparsirls.linalg import grids
 from sparsirls.linalg.implicit import Implicit
-from sparsirls.linalg.krylov import Map
+from sparsirls.linalg.matrix import Tally
+from sparsirls.linalg.probing import Probing
 from sparsirls.operators import Operator
+from sparsirls.operators.gram import Filter, GramModel
+
+_BARELY_SEEN = 0.1  # a coverage
+_EVEN = 4  # gains within this factor of each other do not amplify noise
 
 
 class Measurements:
-    """``y = A x`` for any operator, applied to each channel."""
+    """The map ``x -> A x`` on each channel, and what is known of it.
 
-    def __init__(self, A: Operator, y: Array, shape: tuple[int, ...], real: bool) -> None:
-        self.A, self.y, self.shape, self.real = A, y, shape, real
-        self.axes = tuple(range(-len(shape), 0))
-        self.products = 0
-        self._multiplier: Array | float = 0.0
-        self._last_lam = np.inf
+    Attributes
+    ----------
+    is_used, count
+        Which rows have any weight, as zeros and ones, and how many.
+    model
+        ``A^H A`` or a likeness of it. None if all that is known is the `row_gain`.
+    row_gain
+        The number c with ``A A^H = c I``, where there is no exact model.
+    tally
+        The products with A or its adjoint so far.
+    """
+
+    def __init__(
+        self,
+        A: Operator,
+        shape: tuple[int, ...],
+        real: bool,
+        is_used: Array | None = None,
+        tally: Tally | None = None,
+    ) -> None:
+        self.A, self.shape, self.real = A, shape, real
+        self.is_used = np.ones(A.shape[0]) if is_used is None else is_used
+        self.count = int(np.count_nonzero(self.is_used))
+        self.tally = tally or Tally()
+        self.row_gain: float | None = None
+        model = A.gram_model if A.signal_shape == shape else None
+        self.model = model or self._probed_model()
+        if self.model and self.takes_real_part:
+            self.model = self.model.on_real_signals()
+        if self.model and not self.model.gains.any():
+            raise ValueError("A is zero wherever it has any weight, so it measures nothing")
+        self._gram = self._filter(self.model.gains) if self.model and self.model.exact else None
 
     @property
-    def equations(self) -> int:
-        """The number of measurements of each channel."""
-        return self.A.shape[0]
+    def takes_real_part(self) -> bool:
+        """Whether each complex measurement is two equations for a real signal."""
+        return self.real and self.A.dtype.kind == "c"
 
-    @property
-    def numbers(self) -> int:
-        """The number of real numbers measured, over all channels."""
-        return len(self.y) * self.equations * (1 if self.real else 2)
+    def _probed_model(self) -> GramModel | None:
+        probing = Probing(self.A, self.shape)
+        model = probing.exact_model()
+        if not (model or self.takes_real_part):
+            self.row_gain = Implicit(self.A).row_gain
+        if not (model or self.row_gain):
+            model = probing.likeness()
+        self.tally.products += probing.products
+        return model
+
+    def _filter(self, gains: Array) -> Filter:
+        assert self.model
+        return Filter(gains, self.model.axes, keeps_real=self.real)
 
     @cached_property
-    def _gain(self) -> float | None:
-        return None if self.real and self.A.dtype.kind == "c" else Implicit(self.A).row_gain
+    def _positive_gains(self) -> Array:
+        gains = np.array([self.row_gain]) if self.model is None else self.model.gains
+        return gains[gains > 0]
+
+    @cached_property
+    def gain(self) -> float:
+        """A typical non-zero eigenvalue of ``A^H A``, which converts from units of x to y's."""
+        gains = self._positive_gains
+        gains = gains[gains.size > 1 :: gains.size // 10_000 * 2 + 1]  # not the mean's own
+        return math.exp(np.average(np.log(gains), weights=gains))
+
+    @cached_property
+    def can_project(self) -> bool:
+        """Whether there is a formula for the nearest x that fits, and it amplifies no noise."""
+        if self.model is None:
+            return True
+        gains = self._positive_gains
+        return self.model.exact and bool(gains.max() <= _EVEN * gains.min())
+
+    @cached_property
+    def amplifies_noise(self) -> bool:
+        """Whether A has gains that are small, but not zero. Only a very wide A can hide them."""
+        if self.can_project:
+            return False
+        has_small_gains = _EVEN * np.quantile(self._positive_gains, 0.1) < self.gain
+        return bool(has_small_gains or self.unmeasured < 1 / _EVEN)
+
+    @cached_property
+    def equations(self) -> int:
+        """The number of independent equations for each channel, or a bound on it."""
+        if self.model and self.model.exact:
+            return self._positive_gains.size
+        return min(self.count * (1 + self.takes_real_part), self.A.shape[1])
+
+    @cached_property
+    def known_samples(self) -> Array | None:
+        """The mask of the samples that are seen, if ``A^H A`` is diagonal."""
+        return self.model.gains > 0 if self.model and not self.model.axes else None
+
+    @cached_property
+    def hole_depth(self) -> int:
+        """How far the furthest sample is from one that is seen."""
+        seen = self.known_samples
+        if seen is None and self.model and self.model.coverage is not None:
+            seen = self.model.coverage > _BARELY_SEEN
+        return 0 if seen is None or seen.all() else int(ndimage.distance_transform_cdt(~seen).max())
 
     @property
-    def can_project(self) -> bool:
-        """Whether ``Ax = y`` can be kept exactly."""
-        return self._gain is not None
+    def unmeasured(self) -> float:
+        """The share of the unknowns that have no equation."""
+        return 1 - self.equations / self.A.shape[1]
+
+    def in_signal_units(self, noise: float) -> float:
+        """Return the noise that a level in y leaves in what is measured of x."""
+        return noise / math.sqrt(self.gain * (1 + self.takes_real_part))
 
     def forward(self, x: Array) -> Array:
         """Return ``A x``."""
-        self.products += len(x)
-        return in_precision_of(x, self.A.apply(x.reshape(len(x), -1)))
+        self.tally.products += x.shape[0]
+        return like(x, self.A.apply(x))
 
     def adjoint(self, r: Array) -> Array:
         """Return ``A^H r``, or its real part for a real signal."""
-        self.products += len(r)
-        x = in_precision_of(r, self.A.apply_adjoint(r)).reshape(-1, *self.shape)
-        return np.ascontiguousarray(x.real) if self.real else x
+        self.tally.products += r.shape[0]
+        return self.in_domain(like(r, self.A.apply_adjoint(r)))
 
-    def residual(self, x: Array) -> Array:
+    def gram(self, x: Array) -> Array:
+        """Return ``A^H A x``, or its real part for a real signal."""
+        self.tally.products += 2 * x.shape[0]
+        return self._gram(x) if self._gram else self.in_domain(like(x, self.A.gram(x)))
+
+    def in_domain(self, x: Array) -> Array:
+        """Return the real part if signals are real."""
+        xp = namespace(x)
+        return xp.asarray(xp.real(x), copy=True) if self.real and is_complex(x) else x
+
+    def residual(self, x: Array, y: Array) -> Array:
         """Return ``y - A x``."""
-        return in_precision_of(x, self.y) - self.forward(x)
+        return like(x, y) - self.forward(x)
 
-    def with_arrears(self, residual: Array, lam: float, wanted: float) -> Array:
-        """Add back what earlier steps left, so that steps with lam end as with ``wanted``."""
-        self._multiplier = (1 - wanted / lam) * (self._multiplier + residual / self._last_lam)
-        self._last_lam = lam
-        return residual + lam * self._multiplier
-
-    def normal(self, v: Array) -> Array:
-        """Return ``A^H A v``."""
-        return self.adjoint(self.forward(v))
-
-    def start(self) -> Array:
-        """Return a first iterate, which fits the data if `can_project`."""
-        back = self.adjoint(self.y)
-        image = self.forward(back)
-        return back * (inner(back, back) / (inner(image, image) + TINY))
-
-    def projected(self, x: Array) -> Array:
-        """Return the nearest x that fits the data."""
-        return x + self.adjoint(self.residual(x)) / (self._gain or 1)
+    def root_mean_square(self, residual: Array) -> float:
+        """Return the typical size of an entry."""
+        return norm(residual) / math.sqrt(self.count * residual.shape[0])
 
     @cached_property
-    def response(self) -> Array:
-        """``A^H A`` as a gain at each frequency: exact for a blur, and rough otherwise."""
-        impulse = np.zeros((1, *self.shape), float if self.real else complex)
-        if isinstance(self.A, operators.Convolution):
-            impulse[0][tuple(n // 2 for n in self.shape)] = 1
-            return np.abs(scipy.fft.fftn(self.normal(impulse)[0]))
-        probe = impulse + np.random.default_rng(0).choice([-1, 1], impulse.shape)
-        probe -= probe.mean()
-        power = np.abs(scipy.fft.fftn(probe[0])) ** 2
-        echo = (scipy.fft.fftn(self.normal(probe)[0]) * scipy.fft.fftn(probe[0]).conj()).real
-        echo, power = (ndimage.uniform_filter(v, 9, mode="wrap") for v in (echo, power))
-        gains = echo / power
-        gains = np.maximum(gains, 0.1 * gains.mean())
-        mean_gain = float(self.normal(impulse + 1).real.mean())  # large for 0/1 patterns
-        gains.flat[0] = max(mean_gain, gains.flat[0])
-        return gains
+    def _inverse_gram(self) -> Filter:
+        assert self.model
+        gains = self.model.gains
+        return self._filter(np.divide(1, gains, out=np.zeros_like(gains), where=gains > 0))
 
-    def filter(self, gains: Array) -> Map:
-        """Return the map that applies these gains, one for each frequency."""
-        forward, inverse = scipy.fft.fftn, scipy.fft.ifftn
-        if self.real:
-            forward, inverse = scipy.fft.rfftn, scipy.fft.irfftn
-            gains = np.ascontiguousarray(gains[..., : self.shape[-1] // 2 + 1])
+    def least_squares(self, y: Array) -> Array:
+        """Return the shortest x that fits best if `can_project`, or else a step towards it."""
+        back = self.adjoint(y)
+        if self.can_project:
+            return back / self.row_gain if self.row_gain else self._inverse_gram(back)
+        return back * (inner(back, back) / (inner(back, self.gram(back)) + TINY))
 
-        def apply(v: Array) -> Array:
-            spectrum = forward(v, axes=self.axes) * in_precision_of(v, gains)
-            return inverse(spectrum, self.shape, self.axes, overwrite_x=True)
+    def projected(self, x: Array, y: Array) -> Array:
+        """Return the nearest x that fits best. This needs `can_project`."""
+        return x + self.least_squares(self.residual(x, y))
 
-        return apply
-
-    def preconditioner(
-        self, by_frequency: Array, by_sample: Callable[[], Array], lam: float
-    ) -> Map:
-        """Return an approximate inverse, from two likenesses of ``L^H W L``."""
-        if not self.can_project:
-            response = self.response + 1e-3 * np.median(self.response)
-            return self.filter(1 / (by_frequency + response / lam))
-        # Spread-out measurements see every smooth image, so the unseen ones are never that cheap.
-        typical, gain = float(by_frequency.mean()), self._gain or 1.0
-        smooth = self.filter(1 / (by_frequency + 0.3 * typical))
-
-        def precondition(r: Array) -> Array:
-            seen = self.normal(r) / gain
-            v = smooth(r - seen)
-            return v - self.normal(v) / gain + seen * (lam / (lam * typical + gain))
-
-        return precondition
-
-
-class Spectrum(Measurements):
-    """Fourier samples. Projection and preconditioner are then one filter."""
-
-    A: operators.Fourier
-    can_project = True
-
-    @cached_property
-    def response(self) -> Array:
-        seen = np.fft.ifftshift(self.A.mask).astype(np.float32)
-        # A real signal's spectrum is symmetric, so each sample also tells its mirror image.
-        return (seen + np.roll(np.flip(seen), 1, self.axes)) / 2 if self.real else seen
-
-    @property
-    def equations(self) -> int:
-        return int(np.count_nonzero(self.response))
-
-    @cached_property
-    def _normal(self) -> Map:
-        return self.filter(self.response)
-
-    def normal(self, v: Array) -> Array:
-        self.products += 2 * len(v)
-        return self._normal(v)
-
-    def start(self) -> Array:
-        return self.projected(np.zeros((len(self.y), *self.shape), float if self.real else complex))
-
-    def projected(self, x: Array) -> Array:
-        restore_halves = self.filter(np.where(self.response == 0.5, 2.0, 1.0))
-        return x + restore_halves(self.adjoint(self.residual(x)))
-
-    def preconditioner(
-        self, by_frequency: Array, by_sample: Callable[[], Array], lam: float
-    ) -> Map:
-        if lam:
-            return self.filter(1 / (by_frequency + self.response / lam))
-        return self.filter((self.response == 0) / by_frequency)
-
-
-class Samples(Measurements):
-    """Some of the signal's own samples."""
-
-    A: operators.Sample
-
-    def start(self) -> Array:
-        nearest = ndimage.distance_transform_edt(
-            ~self.A.mask, return_distances=False, return_indices=True
-        )
-        return self.adjoint(self.y)[:, *nearest]
-
-    def preconditioner(
-        self, by_frequency: Array, by_sample: Callable[[], Array], lam: float
-    ) -> Map:
-        scaling = 1 / (by_sample() + self.A.mask / lam) if lam else ~self.A.mask / by_sample()
-        return lambda r: in_precision_of(r, scaling) * r
+    def start(self, y: Array) -> Array:
+        """Return a first iterate, with any holes filled from their surroundings."""
+        if self.known_samples is None:
+            return self.least_squares(y)
+        xp, known = namespace(y), like(y, self.known_samples)
+        values = xp.reshape(self._inverse_gram(self.adjoint(y)), (-1, *self.shape))
+        return xp.reshape(grids.filled(values, known), (y.shape[0], -1))

@@ -1,15 +1,18 @@
 """What a signal is expected to look like. A list of priors is their sum."""
 
 import abc
+import math
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from sparsirls import operators
 from sparsirls.core import checks
 from sparsirls.core.arrays import Array
-from sparsirls.imaging import frames
+from sparsirls.core.namespace import namespace
+from sparsirls.linalg.grids import local_mean
+from sparsirls.operators import frames
 from sparsirls.schedules import Geometric, Schedule
 
 
@@ -18,7 +21,17 @@ class Pace(NamedTuple):
 
     schedule: Schedule
     inner_steps: int
-    tol: float = 0.05
+    tol: float = 0.035
+
+    def overridden(self, schedule: Any, inner_steps: Any, tol: Any) -> "Pace":
+        """Return this pace with whatever the user has given in place of its own."""
+        if not isinstance(schedule, Schedule | None):
+            raise TypeError(f"schedule must be a sparsirls.schedules.Schedule, not {schedule!r}")
+        return Pace(
+            schedule or self.schedule,
+            checks.count("inner_steps", self.inner_steps if inner_steps is None else inner_steps),
+            checks.number("tol", self.tol if tol is None else tol, 0, 1, strict=True),
+        )
 
 
 @dataclass(frozen=True)
@@ -40,6 +53,8 @@ class Prior(abc.ABC):
     p: float = 1.0
     window: int = 1
     strength: float = 1.0
+    sees_the_mean: ClassVar[bool] = False  # and so settles it where the measurements do not
+    ignores_trend: ClassVar[bool] = False  # whether a smooth trend may be taken out first
 
     def __post_init__(self) -> None:
         checks.number("p", self.p, 0, 1)
@@ -50,32 +65,27 @@ class Prior(abc.ABC):
     def frame(self, shape: tuple[int, ...]) -> frames.Frame:
         """Return the map to the coefficients."""
 
+    def ignores_offset(self, shape: tuple[int, ...]) -> bool:
+        """Say whether a signal plus a constant is meant to be as likely as the signal."""
+        return True
+
     @property
     def pace(self) -> Pace:
         """How fast eps can fall: slowest where a wrong choice of support would be final."""
         if self.window > 1:
             return Pace(Geometric(0.4, floor=0.01, start=0.05, grain=1.2), 4)
-        return Pace(Geometric(0.5), 4, 0.01) if self.p == 1 else Pace(Geometric(0.95), 40, 0.01)
+        return Pace(Geometric(0.5), 4, 0.007) if self.p == 1 else Pace(Geometric(0.95), 40, 0.007)
 
     def magnitudes(self, energies: Array) -> Array:
         """Turn squared coefficients into what the penalty sees, in place where possible."""
-        for band in energies:
-            np.sqrt(self.pooled(band), out=band)
+        xp = namespace(energies)
+        for i in range(energies.shape[0]):
+            energies[i, ...] = xp.sqrt(self.pooled(energies[i, ...]))
         return energies
 
-    def pooled(self, values: Array) -> Array:
+    def pooled(self, band: Array) -> Array:
         """Average a band over each window. Being its own adjoint, this spreads weights too."""
-        for axis in range(1, values.ndim) if self.window > 1 else ():
-            lines = np.moveaxis(values, axis, 0)
-            total = lines.copy(order="K")
-            for shift in range(1, min(self.window // 2 + 1, len(lines))):
-                total[shift:] += lines[:-shift]
-                total[:-shift] += lines[shift:]
-                total[:shift] += lines[shift - 1 :: -1]  # mirrored at the edges
-                total[-shift:] += lines[: -shift - 1 : -1]
-            total *= 1 / (self.window // 2 * 2 + 1)
-            values = np.moveaxis(total, 0, axis)
-        return values
+        return local_mean(band, self.window, band.ndim)
 
 
 @dataclass(frozen=True)
@@ -86,9 +96,10 @@ class Patches(Prior):
     _: KW_ONLY
     p: float = 0.0
     window: int = 3
+    ignores_trend = True
 
     def frame(self, shape: tuple[int, ...]) -> frames.Frame:
-        return frames.patches(shape, checks.count("size", self.size, 2))
+        return frames.Patches(shape, checks.count("size", self.size, 2))
 
 
 @dataclass(frozen=True)
@@ -98,11 +109,11 @@ class TV(Prior):
     isotropic: bool = True
 
     def frame(self, shape: tuple[int, ...]) -> frames.Frame:
-        return frames.differences(shape)
+        return frames.Differences(shape)
 
     def magnitudes(self, energies: Array) -> Array:
         if self.isotropic:
-            energies = energies.sum(axis=0, keepdims=True)
+            energies = namespace(energies).sum(energies, axis=0, keepdims=True)
         return super().magnitudes(energies)
 
 
@@ -119,7 +130,7 @@ class Wavelet(Prior):
 
     def frame(self, shape: tuple[int, ...]) -> frames.Frame:
         transform = operators.Wavelet(shape, self.wavelet, self.level)
-        return frames.FromOperator(shape, transform, transform.coarse)
+        return frames.OneBand(shape, transform, transform.coarse)
 
 
 @dataclass(frozen=True)
@@ -137,12 +148,14 @@ class Undecimated(Prior):
 class DCT(Prior):
     """The cosine transform of the whole signal is sparse, as for sustained sounds."""
 
+    sees_the_mean = True
+
     @property
     def pace(self) -> Pace:
-        return Pace(Geometric(0.6, floor=0.2), 6) if self.window > 1 else super().pace
+        return Pace(Geometric(0.6, floor=0.2), 6, 0.05) if self.window > 1 else super().pace
 
     def frame(self, shape: tuple[int, ...]) -> frames.Frame:
-        return frames.FromOperator(shape, operators.DCT(shape))
+        return frames.OneBand(shape, operators.DCT(shape))
 
 
 @dataclass(frozen=True)
@@ -150,14 +163,18 @@ class Analysis(Prior):
     """``operator @ x.ravel()`` is sparse, for a matrix or an operator of your own."""
 
     operator: Any
+    sees_the_mean = True
+
+    def ignores_offset(self, shape: tuple[int, ...]) -> bool:
+        return not self.frame(shape).apply(np.ones((1, math.prod(shape)))).any()
 
     def frame(self, shape: tuple[int, ...]) -> frames.Frame:
         operator = operators.as_operator(self.operator)
-        if operator.shape[1] != np.prod(shape):
+        if operator.shape[1] != math.prod(shape):
             raise ValueError(
                 f"the prior's operator takes {operator.shape[1]} values, not shape {shape}"
             )
-        return frames.FromOperator(shape, operator)
+        return frames.OneBand(shape, operator)
 
 
 NAMED: dict[str, Prior] = {
@@ -173,7 +190,7 @@ NAMED: dict[str, Prior] = {
 def chosen(prior: Any, p: float | None, shape: tuple[int, ...]) -> list[Prior]:
     """Return the priors that the user's arguments stand for."""
     if prior is None:
-        sounds_or_pulses = [DCT(p=0.3, window=5), Patches(8, p=0.3, strength=0.05)]
+        sounds_or_pulses = [DCT(p=0.3, window=5), Patches(8, p=0.3, strength=0.08)]
         prior = {1: sounds_or_pulses, 2: Patches(3)}.get(sum(n > 1 for n in shape), Patches(2))
     priors = []
     for item in prior if isinstance(prior, list | tuple) else [prior]:

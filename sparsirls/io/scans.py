@@ -1,5 +1,7 @@
 """From the arrays in a file to an imaging problem, and from its answer back to a file's type."""
 
+import functools
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +14,8 @@ from sparsirls.imaging import masks
 from sparsirls.io import arrays
 
 _EXACT = (".npy", ".npz", ".mat")
+_GAUSSIAN_REACH = 3.5  # standard deviations
+_LEAST_SUM = 1e-6  # of a kernel's magnitudes
 
 
 @dataclass(frozen=True)
@@ -23,9 +27,22 @@ class Scan:
     real: bool
     dtype: np.dtype
     truth: Array | None = None
+    blurred: Array | None = None
 
-    def zero_filled(self, like: Array) -> Array:
-        """Return ``A^H y``."""
+    def in_frame(self, x: Array) -> Array:
+        """Return x without what a blur has let in from beyond the frame."""
+        if self.blurred is None:
+            return x
+        # A kernel's centre is at index size // 2, and a convolution turns the kernel round.
+        margins = (
+            (whole - seen) // 2 for whole, seen in zip(x.shape, self.blurred.shape, strict=True)
+        )
+        return x[tuple(slice(m, m + n) for m, n in zip(margins, self.blurred.shape, strict=True))]
+
+    def plain(self, like: Array) -> Array:
+        """Return what there is to see without a reconstruction: the blurred input, or ``A^H y``."""
+        if self.blurred is not None:
+            return self.blurred
         back = (self.A.H @ self.y).reshape(like.shape)
         return back if like.dtype.kind == "c" else back.real
 
@@ -53,6 +70,38 @@ def _dense(name: str, value: Any) -> Array:
     return np.squeeze(checks.numeric(name, arrays.dense(name, value)))
 
 
+def _without_channels(signal: Array, is_sound: bool) -> tuple[int, ...]:
+    has_channels = signal.ndim == 2 if is_sound else signal.ndim == 3 and signal.shape[2] == 3
+    return signal.shape[:-1] if has_channels else signal.shape
+
+
+def blurred(data: Any, is_sound: bool, kernel: Any, width: float | None) -> Scan:
+    """Take a signal that a kernel, or else a Gaussian of this width, has blurred."""
+    data = _dense("the signal", data)
+    shape = _without_channels(data, is_sound)
+    kernel = _gaussian(width, shape) if kernel is None else _dense("the kernel", kernel)
+    kernel = checks.finite_array("the kernel", kernel)
+    if kernel.ndim == len(shape) + 1 and kernel.shape[-1] == 3:
+        kernel = kernel.mean(axis=-1)
+    kernel = kernel.reshape((1,) * (len(shape) - kernel.ndim) + kernel.shape)  # a row of a table
+    if kernel.ndim != len(shape) or any(np.greater(kernel.shape, shape)):
+        raise ValueError(f"the kernel has shape {kernel.shape}, so it does not fit in {shape}")
+    if abs(kernel.sum()) < _LEAST_SUM * np.abs(kernel).sum() or not kernel.any():
+        raise ValueError("the kernel adds up to zero, so it is no blur")
+    A: operators.Operator = operators.Sample(shape)
+    if kernel.size > 1:
+        scene = np.add(shape, kernel.shape) - 1
+        A = operators.Convolution(kernel / kernel.sum(), tuple(scene), "valid")
+    return Scan(A, data, data.dtype.kind != "c", data.dtype, blurred=data)
+
+
+def _gaussian(width: float | None, shape: tuple[int, ...]) -> Array:
+    width = checks.number("--blur", width, 0, min(shape) / (2 * _GAUSSIAN_REACH + 1))
+    reach = math.ceil(_GAUSSIAN_REACH * width)
+    bell = np.exp(-0.5 * (np.arange(-reach, reach + 1) / (width or 1)) ** 2)
+    return functools.reduce(np.multiply.outer, [bell] * len(shape))
+
+
 def simulated(
     signal: Any,
     is_sound: bool,
@@ -65,8 +114,7 @@ def simulated(
     """Measure a signal: by Fourier samples unless it has one axis, and then by its own."""
     signal, rng = _dense("the signal", signal), np.random.default_rng(seed)
     truth = checks.finite_array("the signal", signal)
-    has_channels = truth.ndim == 2 if is_sound else truth.ndim == 3 and truth.shape[2] == 3
-    shape = truth.shape[:-1] if has_channels else truth.shape
+    shape = _without_channels(truth, is_sound)
     measure = measure or ("samples" if len(shape) == 1 else "fourier")
     pattern = pattern or ("variable-density" if measure == "fourier" else "uniform")
     draw = getattr(masks, pattern.replace("-", "_"))
@@ -84,7 +132,7 @@ def simulated(
     return Scan(A, y, truth.dtype.kind != "c", signal.dtype, truth)
 
 
-def measured(data: Any, mask: Any, is_media: bool) -> Scan:
+def measured(data: Any, mask: Any, is_media: bool, axes: tuple[int, ...] | None) -> Scan:
     """Take whole k-space, or a picture or sound of which a mask tells what is known."""
     data = _dense("the data", data)
     if not is_media and data.dtype.kind != "c":
@@ -93,7 +141,7 @@ def measured(data: Any, mask: Any, is_media: bool) -> Scan:
         )
     known = data != 0 if mask is None else _dense("mask", mask)
     known = known[..., 0] if is_media and known.ndim == 3 else known
-    A = (operators.Sample if is_media else operators.Fourier)(known)
+    A = operators.Sample(known) if is_media else operators.Fourier(known, axes)
     if data.shape[: known.ndim] != known.shape:
         raise ValueError(
             f"the mask has shape {known.shape}, but the data have {data.shape}; "

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-import numpy as np
-
 from sparsirls.core.arrays import Array, inner
+from sparsirls.core.namespace import namespace
 
 Map: TypeAlias = Callable[[Array], Array]
 
@@ -18,8 +17,9 @@ def conjugate_gradients(
     The map need only be symmetric and positive over the reals, which SciPy's solver does not
     allow for complex vectors.
     """
-    x, residual = np.zeros_like(b), b.copy()
-    direction = precondition(residual).copy()
+    xp = namespace(b)
+    x, residual = xp.zeros_like(b), xp.asarray(b, copy=True)
+    direction = xp.asarray(precondition(residual), copy=True)
     size = inner(residual, direction)
     goal = rtol**2 * size
     for _ in range(max_steps):

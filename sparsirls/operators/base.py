@@ -1,5 +1,6 @@
 """The operator protocol and its algebra: adjoints, multiples, products and stacks."""
 
+import itertools
 import math
 import numbers
 from collections.abc import Callable, Sequence
@@ -11,10 +12,15 @@ from scipy.sparse.linalg import LinearOperator
 
 from sparsirls.core import checks
 from sparsirls.core.arrays import Array
+from sparsirls.core.namespace import Constant, is_foreign, is_numpy, namespace, require_numpy
+from sparsirls.operators.gram import GramModel
 
 
 class Operator(LinearOperator):  # type: ignore[misc]
     """A linear map. A subclass defines `apply` and `apply_adjoint`.
+
+    It may also give a faster `gram`, and say what it knows of ``A^H A`` in `gram_model`. These
+    methods take arrays of any library that follows the array API, and never pass through SciPy.
 
     Attributes
     ----------
@@ -22,18 +28,20 @@ class Operator(LinearOperator):  # type: ignore[misc]
         The number c with ``A A^H = c I``, where that is known to hold; otherwise None.
     column_gain
         The same for ``A^H A``.
-    signal_shape
-        The shape of the array that the operator takes, before it is flattened.
+    signal_shape, output_shape
+        The shapes of the arrays that the operator takes and gives, before they are flattened.
     """
 
     def __init__(
         self,
-        rows: int,
+        output_shape: int | tuple[int, ...],
         signal_shape: tuple[int, ...],
         dtype: Any = float,
         row_gain: float | None = None,
         column_gain: float | None = None,
     ) -> None:
+        self.output_shape = output_shape if isinstance(output_shape, tuple) else (output_shape,)
+        rows = int(math.prod(self.output_shape))
         super().__init__(np.dtype(dtype), (rows, int(math.prod(signal_shape))))
         self.signal_shape = signal_shape
         self.row_gain = row_gain
@@ -47,6 +55,27 @@ class Operator(LinearOperator):  # type: ignore[misc]
     def apply_adjoint(self, y: Array) -> Array:
         """Apply the adjoint along the last axis of a floating-point array."""
         raise NotImplementedError
+
+    def gram(self, x: Array, weights: Array | None = None) -> Array:
+        """Return ``A^H A x``, or ``A^H W A x`` for weights that broadcast to `output_shape`."""
+        image = self.apply(x)
+        if weights is not None:
+            xp = namespace(x)
+            weighted = weights * xp.reshape(image, (*x.shape[:-1], *self.output_shape))
+            image = xp.reshape(weighted, image.shape)
+        return self.apply_adjoint(image)
+
+    @property
+    def gram_model(self) -> GramModel | None:
+        """What is known of ``A^H A`` without probing, if anything."""
+        if self.column_gain is None:
+            return None
+        return GramModel(np.full(self.signal_shape, self.column_gain), ())
+
+    @property
+    def dense_matrix(self) -> Array | None:
+        """The array that the operator wraps, if it wraps one."""
+        return None
 
     @property
     def orthonormal_rows(self) -> bool:
@@ -73,10 +102,10 @@ class Operator(LinearOperator):  # type: ignore[misc]
         return self.apply(np.eye(n, dtype=self.dtype)).T
 
     def _unflatten(self, x: Array) -> Array:
-        return x.reshape(*x.shape[:-1], *self.signal_shape)
+        return namespace(x).reshape(x, (*x.shape[:-1], *self.signal_shape))
 
     def _flatten(self, x: Array) -> Array:
-        return x.reshape(*x.shape[: x.ndim - len(self.signal_shape)], -1)
+        return namespace(x).reshape(x, (*x.shape[: x.ndim - len(self.signal_shape)], -1))
 
     @property
     def _axes(self) -> tuple[int, ...]:
@@ -98,6 +127,8 @@ class Operator(LinearOperator):  # type: ignore[misc]
             return _Scaled(self, other)
         if is_operator(other) or sparse.issparse(other):
             return _Product(self, as_operator(other))
+        if is_foreign(other):
+            return self.apply(other.mT).mT if other.ndim == 2 else self.apply(other)
         return super().dot(other)
 
     def __matmul__(self, other: Any) -> Any:
@@ -138,7 +169,7 @@ def _times(a: float | None, b: float | None) -> float | None:
 
 class _Adjoint(Operator):
     def __init__(self, A: Operator) -> None:
-        super().__init__(A.shape[1], A.shape[:1], A.dtype, A.column_gain, A.row_gain)
+        super().__init__(A.signal_shape, A.shape[:1], A.dtype, A.column_gain, A.row_gain)
         self.operand = A
 
     def apply(self, x: Array) -> Array:
@@ -156,7 +187,8 @@ class _Scaled(Operator):
         self.operand, self.factor = A, np.asarray(factor).item()
         gain = abs(self.factor) ** 2
         gains = _times(gain, A.row_gain), _times(gain, A.column_gain)
-        super().__init__(A.shape[0], A.signal_shape, np.result_type(A.dtype, self.factor), *gains)
+        dtype = np.result_type(A.dtype, self.factor)
+        super().__init__(A.output_shape, A.signal_shape, dtype, *gains)
 
     def apply(self, x: Array) -> Array:
         return self.factor * self.operand.apply(x)
@@ -164,13 +196,21 @@ class _Scaled(Operator):
     def apply_adjoint(self, y: Array) -> Array:
         return self.operand.apply_adjoint(self.factor.conjugate() * y)
 
+    def gram(self, x: Array, weights: Array | None = None) -> Array:
+        return abs(self.factor) ** 2 * self.operand.gram(x, weights)
+
+    @property
+    def gram_model(self) -> GramModel | None:
+        model = self.operand.gram_model
+        return model and model.times(abs(self.factor) ** 2)
+
 
 class _Product(Operator):
     def __init__(self, left: Operator, right: Operator) -> None:
         if left.shape[1] != right.shape[0]:
             raise ValueError(f"cannot multiply operators of shapes {left.shape} and {right.shape}")
         super().__init__(
-            left.shape[0],
+            left.output_shape,
             right.signal_shape,
             _common_dtype([left, right]),
             _times(left.row_gain, right.row_gain),
@@ -184,6 +224,9 @@ class _Product(Operator):
     def apply_adjoint(self, y: Array) -> Array:
         return self.right.apply_adjoint(self.left.apply_adjoint(y))
 
+    def gram(self, x: Array, weights: Array | None = None) -> Array:
+        return self.right.apply_adjoint(self.left.gram(self.right.apply(x), weights))
+
 
 class _Stack(Operator):
     def __init__(self, parts: list[Operator]) -> None:
@@ -193,14 +236,21 @@ class _Stack(Operator):
         ends = np.cumsum([part.shape[0] for part in parts])
         gain = sum(gains) if len(gains) == len(parts) else None
         super().__init__(int(ends[-1]), parts[0].signal_shape, _common_dtype(parts), None, gain)
-        self.parts, self._cuts = parts, ends[:-1]
+        self.parts = parts
+        self._rows = [slice(*pair) for pair in itertools.pairwise([0, *ends.tolist()])]
 
     def apply(self, x: Array) -> Array:
-        return np.concatenate([part.apply(x) for part in self.parts], axis=-1)
+        return namespace(x).concat([part.apply(x) for part in self.parts], axis=-1)
 
     def apply_adjoint(self, y: Array) -> Array:
-        pieces = zip(self.parts, np.split(y, self._cuts, axis=-1), strict=True)
-        first, *others = (part.apply_adjoint(piece) for part, piece in pieces)
+        pieces = zip(self.parts, self._rows, strict=True)
+        first, *others = (part.apply_adjoint(y[..., rows]) for part, rows in pieces)
+        return sum(others, first)
+
+    def gram(self, x: Array, weights: Array | None = None) -> Array:
+        if weights is not None:
+            return super().gram(x, weights)
+        first, *others = (part.gram(x) for part in self.parts)
         return sum(others, first)
 
 
@@ -216,12 +266,23 @@ class _Explicit(Operator):
         dtype = _floating(np.zeros(0, matrix.dtype)).dtype
         super().__init__(matrix.shape[0], matrix.shape[1:], dtype)
         self.matrix = matrix.astype(self.dtype, copy=False)
+        self._copies = Constant(self.matrix)
+
+    @property
+    def dense_matrix(self) -> Array | None:
+        return None if sparse.issparse(self.matrix) else self.matrix
+
+    def _for(self, x: Array) -> Any:
+        if sparse.issparse(self.matrix):
+            require_numpy(x, "a sparse matrix")
+        return self.matrix if is_numpy(x) else self._copies.like(x)
 
     def apply(self, x: Array) -> Array:
-        return (self.matrix @ x.T).T
+        return x @ self._for(x).T
 
     def apply_adjoint(self, y: Array) -> Array:
-        return (self.matrix.T @ y.conj().T).conj().T
+        xp = namespace(y)
+        return xp.conj(xp.conj(y) @ self._for(y))
 
 
 class _Functions(Operator):
@@ -231,6 +292,7 @@ class _Functions(Operator):
         self.functions = functions
 
     def _call(self, which: int, v: Array) -> Array:
+        require_numpy(v, "an operator made of functions")
         if v.ndim > 1:
             return np.array([self._call(which, row) for row in v])
         if v.dtype.kind == "c" and self.dtype.kind != "c":

@@ -3,61 +3,88 @@
 Each takes a mask shaped like the signal, or a shape alone to keep every coefficient.
 """
 
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import scipy.fft
 import scipy.linalg
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from sparsirls.core.arrays import Array
-from sparsirls.operators.local import Sample
+from sparsirls.core.namespace import Constant, Selection, dct, fft, fft_input, namespace
+from sparsirls.operators.gram import Filter, GramModel
+from sparsirls.operators.local import Masked
 
 
-class Fourier(Sample):
+class Fourier(Masked):
     """``A @ x.ravel() == fftshift(fftn(ifftshift(x), norm="ortho"))[mask]``.
 
     The zero frequency is at the centre of the mask, as in MRI data.
+
+    Parameters
+    ----------
+    mask
+        Shaped like the whole signal.
+    axes
+        The axes to transform; by default all. The others, such as time, are left alone.
     """
 
     _BYTES_EACH = 64
 
-    def __init__(self, mask: Any) -> None:
+    def __init__(self, mask: Any, axes: int | Sequence[int] | None = None) -> None:
         super().__init__(mask, complex)
+        shape, ndim = self.signal_shape, self.mask.ndim
+        self.axes = None if axes is None else normalize_axis_tuple(axes, ndim, "axes")
+        if self.axes == ():
+            raise ValueError("axes is empty; to keep samples without a transform, use Sample")
+        self._transformed = tuple(sorted(axis - ndim for axis in self.axes or range(ndim)))
         # Both shifts are done on the samples alone: one as an index, the other as a phase.
-        shape = self.signal_shape
-        frequencies = [(i - n // 2) % n for i, n in zip(self.mask.nonzero(), shape, strict=True)]
-        turns = sum(f * (n // 2) % n / n for f, n in zip(frequencies, shape, strict=True))
-        self.index = np.ravel_multi_index(frequencies, shape)
-        self.phases = np.exp(2j * np.pi * turns)
+        positions, turns = list(self.mask.nonzero()), np.zeros(self.shape[0])
+        for axis in self._transformed:
+            n = shape[axis]
+            positions[axis] = (positions[axis] - n // 2) % n
+            turns += positions[axis] * (n // 2) % n / n
+        self._kept = Selection(np.ravel_multi_index(positions, shape), self.mask.size)
+        self._phases = Constant(np.exp(2j * np.pi * turns))
 
     def apply(self, x: Array) -> Array:
-        spectrum = scipy.fft.fftn(self._unflatten(x), axes=self._axes, norm="ortho")
-        phases = self.phases.astype(spectrum.dtype, copy=False)
-        return super().apply(self._flatten(spectrum)) * phases
+        signal = fft_input(self._unflatten(x))
+        spectrum = fft(x).fftn(signal, axes=self._transformed, norm="ortho")
+        return self._kept.take(self._flatten(spectrum)) * self._phases.like(x)
 
     def apply_adjoint(self, y: Array) -> Array:
-        turned = np.multiply(y, self.phases.conj(), dtype=np.result_type(y, np.complex64))
-        spectrum = self._unflatten(super().apply_adjoint(turned))
-        return self._flatten(scipy.fft.ifftn(spectrum, None, self._axes, "ortho", overwrite_x=True))
+        turned = y * namespace(y).conj(self._phases.like(y))
+        spectrum = self._unflatten(self._kept.put(turned))
+        return self._flatten(fft(y).ifftn(spectrum, axes=self._transformed, norm="ortho"))
+
+    def gram(self, x: Array, weights: Array | None = None) -> Array:
+        return self._projection(x) if weights is None else super().gram(x, weights)
+
+    @cached_property
+    def _projection(self) -> Filter:
+        return Filter(self.gram_model.gains, self._transformed, keeps_real=False)
+
+    @property
+    def gram_model(self) -> GramModel:
+        seen = np.fft.ifftshift(self.mask, self._transformed)
+        return GramModel(seen.astype(float), self._transformed)
 
 
-class DCT(Sample):
+class DCT(Masked):
     """``A @ x.ravel() == dctn(x, norm="ortho")[mask]``."""
 
     def __init__(self, mask: Any) -> None:
         super().__init__(mask)
 
     def apply(self, x: Array) -> Array:
-        spectrum = scipy.fft.dctn(self._unflatten(x), axes=self._axes, norm="ortho")
-        return super().apply(self._flatten(spectrum))
+        return self._kept.take(self._flatten(dct(self._unflatten(x), self._axes)))
 
     def apply_adjoint(self, y: Array) -> Array:
-        spectrum = self._unflatten(super().apply_adjoint(y))
-        signal = scipy.fft.idctn(spectrum, axes=self._axes, norm="ortho", overwrite_x=True)
-        return self._flatten(signal)
+        return self._flatten(dct(self._unflatten(self._kept.put(y)), self._axes, inverse=True))
 
 
-class Hadamard(Sample):
+class Hadamard(Masked):
     """``A @ x.ravel() == (hadamard(x.size) @ x.ravel() / sqrt(x.size))[mask.ravel()]``.
 
     Rows are in Sylvester's order, as in ``scipy.linalg.hadamard``.
@@ -72,17 +99,17 @@ class Hadamard(Sample):
             )
         # The matrix is a Kronecker product of small ones, so it takes a few dense products.
         sizes = [1 << part.size for part in np.array_split(np.arange(bits), bits // 5 + 1)]
-        self._factors = [scipy.linalg.hadamard(size) / np.sqrt(size) for size in sizes]
+        self._factors = [Constant(scipy.linalg.hadamard(size) / np.sqrt(size)) for size in sizes]
 
     def _transform(self, x: Array) -> Array:
-        batch = x.shape[:-1]
+        xp, batch = namespace(x), x.shape[:-1]
         for factor in self._factors:
-            blocks = x.reshape(*batch, len(factor), -1)
-            x = blocks.swapaxes(-1, -2) @ factor.astype(x.dtype, copy=False)
-        return x.reshape(*batch, -1)
+            blocks = xp.reshape(x, (*batch, len(factor.values), -1))
+            x = blocks.mT @ xp.astype(factor.like(x), x.dtype, copy=False)
+        return xp.reshape(x, (*batch, -1))
 
     def apply(self, x: Array) -> Array:
-        return super().apply(self._transform(x))
+        return self._kept.take(self._transform(x))
 
     def apply_adjoint(self, y: Array) -> Array:
-        return self._transform(super().apply_adjoint(y))
+        return self._transform(self._kept.put(y))

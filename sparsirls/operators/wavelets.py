@@ -1,14 +1,14 @@
 """The discrete wavelet transform, square and with an exact adjoint at any size."""
 
 import copy
-import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pywt
 
 from sparsirls.core import checks
 from sparsirls.core.arrays import Array
+from sparsirls.core.namespace import along, dwt, idwt, namespace
 from sparsirls.operators.base import Operator, affordable_shape
 
 
@@ -48,7 +48,7 @@ class Wavelet(Operator):
         self._filters = family
         self._dual_filters = pywt.Wavelet(filter_bank=family.inverse_filter_bank)
         orthogonal = family.orthogonal and wavelet != "dmey"  # dmey is only nearly so
-        super().__init__(math.prod(shape), shape, float, 1.0 if orthogonal else None)
+        super().__init__(shape, shape, float, 1.0 if orthogonal else None)
         corners: list[Any] = [
             (..., *(slice(-(-n // 2**j)) for n in shape)) for j in range(level + 1)
         ]
@@ -65,24 +65,40 @@ class Wavelet(Operator):
         return dual.H
 
     def apply(self, x: Array) -> Array:
-        result = self._unflatten(x.copy())
+        result = self._unflatten(namespace(x).asarray(x, copy=True))
         for corner in self._corners:
+            block = result[corner]
             for axis in self._axes:
-                lines = np.moveaxis(result[corner], axis, 0)
-                if half := len(lines) // 2:
-                    low, high = pywt.dwt(lines[: 2 * half], self._filters, "periodization", 0)
-                    lines[half:-half] = lines[2 * half :]
-                    lines[:half], lines[-half:] = low, high
+                if parts := _Parts.of(block, axis):
+                    low, high = dwt(block[parts.pairs], self._filters, axis)
+                    block[parts.middle] = block[parts.odd]
+                    block[parts.low], block[parts.high] = low, high
         return self._flatten(result)
 
     def apply_adjoint(self, y: Array) -> Array:
-        result = self._unflatten(y.copy())
+        result = self._unflatten(namespace(y).asarray(y, copy=True))
         for corner in reversed(self._corners):
+            block = result[corner]
             for axis in reversed(self._axes):
-                lines = np.moveaxis(result[corner], axis, 0)
-                if half := len(lines) // 2:
-                    low, high = lines[:half], lines[-half:]
-                    merged = pywt.idwt(low, high, self._dual_filters, "periodization", 0)
-                    lines[2 * half :] = lines[half:-half]
-                    lines[: 2 * half] = merged
+                if parts := _Parts.of(block, axis):
+                    merged = idwt(block[parts.low], block[parts.high], self._dual_filters, axis)
+                    block[parts.odd] = block[parts.middle]
+                    block[parts.pairs] = merged
         return self._flatten(result)
+
+
+class _Parts(NamedTuple):
+    """Indices along one axis: the pairs and any odd sample before a level, and where they go."""
+
+    pairs: Any
+    odd: Any
+    low: Any
+    middle: Any
+    high: Any
+
+    @classmethod
+    def of(cls, block: Array, axis: int) -> "_Parts | None":
+        n = block.shape[axis]
+        half = n // 2
+        ranges = (0, 2 * half), (2 * half, n), (0, half), (half, n - half), (n - half, n)
+        return cls(*(along(axis, slice(*ends)) for ends in ranges)) if half else None

@@ -1,6 +1,5 @@
 """`irls`: the iteration of the papers, step for step."""
 
-import itertools
 import math
 from dataclasses import replace
 from functools import partial
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparsirls.core import checks
-from sparsirls.core.arrays import TINY, Array, norm
+from sparsirls.core.arrays import Array, norm
 from sparsirls.core.driver import Callback, State, States
 from sparsirls.core.penalties import Power
 from sparsirls.core.result import Result, Status, warn_unless_converged
@@ -20,6 +19,7 @@ from sparsirls.recovery.certificate import optimal
 from sparsirls.recovery.problem import Problem
 from sparsirls.recovery.verdicts import verdict_on_range, verdict_on_zero
 from sparsirls.schedules import ChartrandYin, Schedule, Step
+from sparsirls.solvers.irls import Entries, reweighted
 
 METHOD = "irls"
 
@@ -93,22 +93,19 @@ def _iterate(schedule: Schedule, given: Problem, x0: Array | None) -> States:
     if verdict := verdict_on_zero(given) or verdict_on_range(given):
         yield verdict
     problem = given if given.lam else given.restated()
-    A, y, p, lam = problem.model.A, problem.y, problem.model.p, problem.lam
-    x, z, scale = _first_iterate(problem, schedule, problem.zeros() if x0 is None else x0)
-    eps, change = schedule.first_eps(scale), math.inf
+    model, y = problem.model, problem.y
+    first, z, scale = _first_iterate(problem, schedule, problem.zeros() if x0 is None else x0)
 
-    for iteration in itertools.count(1):
-        step = Step(problem.model.groups.magnitudes(x), eps, p, iteration, change, scale, len(y))
-        eps = checks.number("the schedule's eps", schedule.next_eps(step))
-        p = checks.number("the schedule's p", schedule.next_p(step), 0, 1)
-        penalty = schedule.penalty(p, eps)
+    def solve(x: Array, weights: Array) -> Array:
+        nonlocal z
+        x, z = weighted_step(model.A, 1 / weights, y, x, problem.lam * (penalty.p or 1))
+        return x
+
+    entries = Entries(model.groups)
+    iterates = reweighted(first, entries, schedule, solve, p=model.p, scale=scale, equations=len(y))
+    for x, step, penalty in iterates:
         state = _assess(problem, x, z, step, penalty, schedule.is_last(step))
         yield state if problem is given else given.with_original_dual(state)
-
-        weights = penalty.weights(step.magnitudes)
-        previous = x
-        x, z = weighted_step(A, 1 / weights, y, x, lam * (p or 1))
-        change = norm(x - previous) / max(norm(x), TINY)
 
 
 def _first_iterate(problem: Problem, schedule: Schedule, x0: Array) -> tuple[Array, Array, float]:

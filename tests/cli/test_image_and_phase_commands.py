@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import pywt.data
 import scipy.io
+from scipy import ndimage
 
 from sparsirls import imaging, operators
 from tests.problems import error
@@ -58,6 +59,56 @@ def test_k_space_with_a_mask_or_with_zeros(run):
     for name in ("scan.mat", "scan.npy"):
         assert run(f"image {name} --prior tv --real -o x.npy").exit_code == 0
         assert error(np.load("x.npy"), image) < 1e-6
+
+
+@pytest.mark.parametrize("colour", [False, True])
+@pytest.mark.parametrize("how", ["--blur 1.2", "--kernel k.png", "--kernel k.npz --kernel-name b"])
+def test_deblurring_keeps_the_frame(run, how, colour):
+    scene = pywt.data.ascent()[180:284, 20:140] * 1.0
+    kernel = np.array([[9, 0, 0, 0], [3, 9, 0, 0], [0, 3, 9, 9]], np.uint8)
+    imagecodecs.imwrite("k.png", kernel)
+    np.savez("k.npz", a=np.ones(3), b=kernel)
+    blurred = ndimage.convolve(scene, kernel / kernel.sum())
+    blurred = ndimage.gaussian_filter(scene, 1.2) if "--blur" in how else blurred
+    gains = np.array([1, 0.8, 0.5]) if colour else 1
+    truth, seen = (np.multiply.outer(v[20:-20, 20:-20], gains) for v in (scene, blurred))
+    imagecodecs.imwrite("a.png", seen.round().astype(np.uint8))
+    printed = json.loads(run(f"image a.png {how} --json").stdout)
+    assert printed["noise_std"] < 1.5 * 12**-0.5  # that of rounding
+    assert error(imagecodecs.imread("a_reconstructed.png") * 1.0, truth) < 0.7 * error(seen, truth)
+
+
+def test_a_blur_of_zero_removes_noise(run):
+    noisy = GREY + np.random.default_rng(0).normal(0, 12, GREY.shape)
+    np.save("a.npy", noisy)
+    assert run("image a.npy --blur 0 --noise-std auto -o x.npy").exit_code == 0
+    assert error(np.load("x.npy"), GREY * 1.0) < 0.8 * error(noisy, GREY * 1.0)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("--blur 30", "--blur must"),
+        ("--blur 1 --rate 0.3", "alone"),
+        ("--kernel zero.npy", "adds up to zero"),
+        ("--kernel big.npy", "does not fit"),
+    ],
+)
+def test_bad_blurs_are_named(run, options, words):
+    imagecodecs.imwrite("a.png", np.ascontiguousarray(GREY))
+    np.save("zero.npy", [[1.0, -1.0]])
+    np.save("big.npy", np.ones((99, 3)))
+    outcome = run(f"image a.png {options}")
+    assert (outcome.exit_code, words in outcome.stderr) == (2, True)
+
+
+def test_frames_of_k_space_need_their_axes(run):
+    frames = np.array([np.roll(GREY, shift, 1) for shift in range(4)]) * 1.0
+    kspace = operators.Fourier(frames.shape, (1, 2)) @ frames.ravel()
+    np.save("k.npy", kspace.reshape(frames.shape))
+    assert "--axis" in run("image k.npy -o x.npy").stderr
+    assert run("image k.npy --axis 1 --axis 2 -o x.npy").exit_code == 0
+    assert error(np.load("x.npy"), frames) < 1e-9
 
 
 def test_real_brain_k_space(run, data):

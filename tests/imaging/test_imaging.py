@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from sparsirls import ensembles, imaging, operators
+from sparsirls import ConvergenceWarning, ensembles, imaging, operators
 from sparsirls.imaging import masks, psnr, reconstruct
 from sparsirls.imaging.priors import NAMED
 from tests.problems import error, normal
@@ -79,10 +79,14 @@ def test_every_prior_helps_with_random_patterns(prior):
 )
 def test_frames_have_true_adjoints(prior, shape, complex_):
     rng, frame = np.random.default_rng(0), prior.frame(tuple(shape))
-    x, other = normal(rng, (2, 2, *shape), complex_)
-    assert np.vdot(frame.analyse(other), frame.analyse(x)) == pytest.approx(
-        np.vdot(frame.synthesise(frame.analyse(other)), x)
-    )
+    x, c = (normal(rng, (2, size), complex_) for size in frame.shape[::-1])
+    assert np.vdot(c, frame.apply(x)) == pytest.approx(np.vdot(frame.apply_adjoint(c), x))
+    matrix, weights = frame.toarray(), rng.random(frame.output_shape)
+    weighted = matrix.conj().T @ (weights.reshape(-1, 1) * matrix)
+    assert frame.gram(x, weights) == pytest.approx(x @ weighted.T)
+    assert frame.energies(x).ravel() == pytest.approx(np.mean(abs(x @ matrix.T) ** 2, axis=0))
+    if (diagonal := frame.gram_diagonal(weights)).ndim:
+        assert diagonal.ravel() == pytest.approx(weighted.diagonal())
 
 
 def test_tv_is_the_minimiser_that_cvxpy_finds():
@@ -102,7 +106,9 @@ def test_tv_is_the_minimiser_that_cvxpy_finds():
 def test_phantom(lines, samples, p, bound):
     image, A = imaging.shepp_logan(), operators.Fourier(masks.radial(256, lines=lines))
     assert A.shape[0] == samples
-    assert error(reconstruct(A, A @ image.ravel(), prior="tv", p=p, real=True).x, image) < bound
+    result = reconstruct(A, A @ image.ravel(), prior="tv", p=p, real=True)
+    assert result.noise_std == 0
+    assert error(result.x, image) < bound
 
 
 def test_whole_k_space_and_a_uint8_mask():
@@ -150,7 +156,9 @@ def test_noise_is_removed_and_signs_are_kept():
     y = y + 0.03 * ensembles.LAWS["complex"](np.random.default_rng(0), y.size)
     result = reconstruct(A, y, noise_std=0.03, nonneg=True)
     assert result.x.min() >= 0
-    assert psnr(image, result.x) > psnr(image, reconstruct(A, y, real=True).x) + 3
+    with pytest.warns(ConvergenceWarning):
+        exact = reconstruct(A, y, noise_std=0, real=True)
+    assert psnr(image, result.x) > psnr(image, exact.x) + 3
     assert result.residual_norm == pytest.approx(0.03 * np.sqrt(y.size), rel=0.3)
 
 

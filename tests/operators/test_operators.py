@@ -13,6 +13,9 @@ from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
 from sparsirls import operators as op
+from sparsirls.core.namespace import to_host
+from sparsirls.operators.gram import Filter
+from tests.devices import DEVICE, on_device
 from tests.problems import error, normal
 
 rng = np.random.default_rng(0)
@@ -20,8 +23,8 @@ MASK, MASK16 = rng.random((5, 6, 3)) < 0.4, rng.random((4, 16)) < 0.5
 KERNEL, M = rng.standard_normal((2, 3)), normal(rng, (4, 7), True)
 
 
-def centred_fft(x):
-    return np.fft.fftshift(np.fft.fftn(np.fft.ifftshift(x), norm="ortho"))
+def centred_fft(x, axes=None):
+    return np.fft.fftshift(np.fft.fftn(np.fft.ifftshift(x, axes), axes=axes, norm="ortho"), axes)
 
 
 def pywt_coefficients(x, name):
@@ -36,6 +39,10 @@ def differences(x, periodic):
 CATALOGUE = {
     "Sample": (op.Sample(MASK.astype(np.uint8)), lambda x: x[MASK]),
     "Fourier": (op.Fourier(MASK), lambda x: centred_fft(x)[MASK]),
+    "Fourier along two axes": (
+        op.Fourier(MASK, axes=(0, -1)),
+        lambda x: centred_fft(x, (0, 2))[MASK],
+    ),
     "whole Fourier": (op.Fourier(7), centred_fft),
     "DCT": (op.DCT(MASK), lambda x: scipy.fft.dctn(x, norm="ortho")[MASK]),
     "Hadamard": (
@@ -61,6 +68,10 @@ CATALOGUE = {
     "Wavelet": (op.Wavelet(32, "db2", 2), lambda x: pywt_coefficients(x, "db2")),
     "Wavelet 3-D": (op.Wavelet((4, 8, 4), "haar", 2), lambda x: pywt_coefficients(x, "haar")),
     "Wavelet bior": (op.Wavelet((20, 24), "bior2.2", 2), lambda x: pywt_coefficients(x, "bior2.2")),
+    "Wavelet of odd size": (
+        op.Wavelet(3, "haar", 1),
+        lambda x: [(x[0] + x[1]) / 2**0.5, x[2], (x[0] - x[1]) / 2**0.5],
+    ),
     "differences": (op.FiniteDifferences((3, 4)), lambda x: differences(x, False)),
     "periodic differences": (op.FiniteDifferences((3, 4, 2), True), lambda x: differences(x, True)),
     "functions": (
@@ -73,6 +84,7 @@ CATALOGUE = {
     "vstack": (op.vstack([op.Sample(7), M]), lambda x: np.append(x, M @ x)),
     "hstack": (op.hstack([op.Sample(3), op.Fourier(3)]), lambda x: x[:3] + centred_fft(x[3:])),
 }
+HOST_ONLY = ["functions", "sparse"]
 
 
 @pytest.mark.parametrize("complex_", [False, True])
@@ -101,6 +113,35 @@ def test_battery(name, complex_):
     assert all(map(np.array_equal, before, (x, Y)))
 
 
+@pytest.mark.parametrize("name", CATALOGUE)
+def test_gram_and_its_model(name):
+    A, rng = CATALOGUE[name][0], np.random.default_rng(2)
+    x, weights, dense = normal(rng, A.shape[1], True), rng.random(A.output_shape), A.toarray()
+    assert error(A.gram(x), dense.conj().T @ dense @ x) < 1e-12
+    assert error(A.gram(x, weights), dense.conj().T @ (weights.ravel() * (dense @ x))) < 1e-12
+    if (model := A.gram_model) and model.exact:
+        assert error(Filter(model.gains, model.axes, keeps_real=False)(x), A.gram(x)) < 1e-12
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
+@pytest.mark.parametrize("name", [name for name in CATALOGUE if name not in HOST_ONLY])
+def test_on_another_device(name, dtype):
+    A, rng = CATALOGUE[name][0], np.random.default_rng(3)
+    x, y = (normal(rng, (2, n), "complex" in dtype).astype(dtype) for n in A.shape[::-1])
+    for product, v in [(A.apply, x), (A.apply_adjoint, y), (A.gram, x), (A.__matmul__, x.T)]:
+        found = product(on_device(v))
+        assert found.device == DEVICE
+        assert np.finfo(to_host(found).dtype) == np.finfo(dtype)
+        assert error(to_host(found), product(v)) < 100 * np.finfo(dtype).eps
+
+
+@pytest.mark.parametrize("name", HOST_ONLY)
+def test_what_needs_numpy_says_so(name):
+    A = CATALOGUE[name][0]
+    with pytest.raises(TypeError, match=f"{name}.* NumPy arrays only"):
+        A.apply(on_device(np.ones(A.shape[1])))
+
+
 @given(
     st.sampled_from(pywt.wavelist(kind="discrete")),
     st.lists(st.integers(1, 23), min_size=1, max_size=3),
@@ -113,6 +154,8 @@ def test_wavelets_at_any_size(name, shape, level):
     assert y @ (W.inverse @ x) == pytest.approx((W.inverse.H @ y) @ x)
     if name != "dmey":  # PyWavelets' own filters for it do not invert exactly
         assert error(W.inverse @ (W @ x), x) < 1e-8
+    assert error(to_host(W.apply(on_device(x))), W @ x) < 1e-12
+    assert error(to_host(W.apply_adjoint(on_device(y))), W.H @ y) < 1e-12
     if W.orthonormal_rows:
         assert error(W.H @ (W @ x), x) < 1e-8
 
@@ -129,6 +172,8 @@ def test_products_keep_orthonormal_rows():
     [
         (lambda: op.Sample([0, 5, 7]), "not indices"),
         (lambda: op.Fourier(np.zeros(4)), "no samples"),
+        (lambda: op.Fourier((4, 4), axes=2), "axes"),
+        (lambda: op.Fourier((4, 4), axes=(1, -1)), "repeated axis"),
         (lambda: op.Hadamard(12), "power of two"),
         (lambda: op.Wavelet(16, "morl"), "wavelet must"),
         (lambda: op.Convolution([1, 2], (4, 4)), "dimensions"),

@@ -1,0 +1,112 @@
+"""From no stated level of noise to an answer: the data are taken as exact until their noise shows.
+
+How it shows depends on A. Where A has small gains, the residual stops falling with lam. Where it
+keeps samples or frequencies, the exact fit has a floor of noise in its flattest places. Where each
+measurement spreads over the whole signal, an exact fit can hide its noise anywhere, so only
+measurements that were held out can tell.
+"""
+
+import math
+from collections.abc import Generator
+
+import numpy as np
+
+from sparsirls.core.arrays import norm
+from sparsirls.core.driver import State, States
+from sparsirls.core.namespace import like
+from sparsirls.imaging import noise
+from sparsirls.imaging.iteration import SPARSE_FIT, Reconstruction
+from sparsirls.imaging.problem import Problem
+
+_WEIGHT_RATIO = 0.01  # lam times the typical weight over the gain of A, for an estimate
+_BELOW_THE_RUN = 0.1  # of the run's own ratio, if that is less
+_SUSPECT = 0.25  # a misfit, relative to the level that lam stands for
+_NEARLY = 0.8  # of a level: an estimate above this has not fallen below it
+
+_HELD_OUT = 0.1  # of the measurements
+_FEWEST_HELD_OUT = 8
+_NOISE_IN_THE_ERROR = 0.55  # where noise matters, about this much of the error of prediction
+_BETTER = 0.99  # of the exact fit's error
+
+# Each search yields its iterates, and returns the run that is to follow, if any.
+Search = Generator[State, None, Reconstruction | None]
+
+
+def states(problem: Problem, level: float | None) -> States:
+    """Yield the iterates for this level of noise, after those that find it if it is None."""
+    data = problem.data
+    if level is None:
+        level = noise.from_symmetry(problem)
+    if level is not None:
+        run: Reconstruction | None = _at(problem, level)
+    elif data.amplifies_noise:
+        run = yield from _by_the_residual(problem)
+    elif data.model and data.model.exact:
+        run = yield from _by_the_exact_fit(problem)
+    else:
+        run = yield from _by_held_out_rows(problem)
+    if run:
+        yield from run.states()
+
+
+def _at(problem: Problem, level: float) -> Reconstruction:
+    return Reconstruction(problem if level else problem.with_orthonormal_rows(), level)
+
+
+def _by_the_residual(problem: Problem) -> Search:
+    """Lower lam until the estimate of the noise no longer falls with it."""
+    run, bound = Reconstruction(problem, 0.0), math.inf
+    for state in run.states():
+        level = run.continuation.level
+        is_suspect = level < bound and run.descent.misfit > _SUSPECT * level
+        if is_suspect and state.message != SPARSE_FIT:
+            ratio = min(_WEIGHT_RATIO, _BELOW_THE_RUN * run.weight_ratio)
+            bound = noise.estimate(problem, state.x, ratio).level
+            if bound > max(_NEARLY * level, problem.rounding):
+                yield state.without_verdict()
+                return _at(problem, bound)
+        if state.status and problem.can_be_made_orthonormal:
+            yield state.without_verdict()
+            return _at(problem.starting_at(state.x), 0.0)
+        yield state
+    return None
+
+
+def _by_the_exact_fit(problem: Problem) -> Search:
+    """Fit exactly, and start again if noise stands out in that fit."""
+    for state in Reconstruction(problem, 0.0).states():
+        if state.status and state.message != SPARSE_FIT:
+            found = noise.estimate(problem, state.x, _WEIGHT_RATIO)
+            if found.stands_out(problem.data):
+                yield state.without_verdict()
+                return _at(problem, found.level)
+        yield state
+    return None
+
+
+def _by_held_out_rows(problem: Problem) -> Search:
+    """Fit most rows exactly and then loosely, and go on with what predicts the others better."""
+    data = problem.data
+    count = max(round(_HELD_OUT * data.count), _FEWEST_HELD_OUT)
+    if 2 * count > data.count:
+        return _at(problem, 0.0)
+    rng = np.random.default_rng(0)  # fixed, so that results repeat
+    is_held_out = np.zeros(data.A.shape[0], bool)
+    is_held_out[rng.choice(np.flatnonzero(data.is_used), count, replace=False)] = True
+    training = problem.on_rows(~is_held_out)
+
+    def errors_at(level: float) -> Generator[State, None, tuple[State, list[float]]]:
+        errors = []
+        for state in Reconstruction(training, level).states():
+            missed = data.residual(state.x, problem.y) * like(state.x, 1.0 * is_held_out)
+            errors.append(norm(missed) / math.sqrt(count * missed.shape[0]))
+            yield state.without_verdict()
+        return state, errors
+
+    exact, exact_errors = yield from errors_at(0.0)
+    if exact.message != SPARSE_FIT:
+        level = _NOISE_IN_THE_ERROR * min(exact_errors)
+        _, errors = yield from errors_at(level)
+        if errors[-1] < _BETTER * exact_errors[-1]:
+            return _at(problem, level)
+    return _at(problem.starting_at(exact.x), 0.0)

@@ -1,0 +1,1 @@
+"""Iterations that recovery, imaging and regression share."""
