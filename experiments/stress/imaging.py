@@ -2,8 +2,8 @@
 
 Each seed draws an instrument, a part of a picture at some size and zoom, noise from none to 10% of
 the picture's range, an offset and units. An answer is wrong if it raises, warns, or is worse than
-the plain reconstruction: the blurred input, the nearest known pixel, zero filling, or least
-squares by LSQR, stopped where it is nearest to the truth. The default is also compared with our
+the plain reconstruction: the input with any holes at its mean, or least squares by LSQR after 3, 10
+or 30 steps, whichever is nearest to the truth. The default is also compared with our
 best answer over a ladder of given levels.
 """
 
@@ -11,7 +11,6 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import ndimage
 from scipy.sparse.linalg import lsqr
 
 from experiments import pictures
@@ -60,8 +59,7 @@ class Drawn(NamedTuple):
             framed[self._frame()] = self.y.reshape(self.A.output_shape)
             return self.score(framed)
         if isinstance(self.A, operators.Sample):
-            nearest = ndimage.distance_transform_edt(~self.A.mask, return_indices=True)[1]
-            return self.score((self.A.H @ self.y).reshape(self.truth.shape)[*nearest])
+            return self.score(self.A.H @ (self.y - self.y.mean()) + self.y.mean())
         fits = (lsqr(self.A, self.y, iter_lim=steps)[0] for steps in (3, 10, 30))
         return max(self.score(x.real if self.real else x) for x in fits)
 

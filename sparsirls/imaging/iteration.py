@@ -25,12 +25,15 @@ _CLOSE_FIT = 1e-3  # all that can be asked of an A whose small gains defeat conj
 _BOUNDED_FIT = 1e-2  # the penalty on bounds ends in clipping
 _VANISHED_EPS, _VANISHED_CHANGE, _VANISHED_MAGNITUDE = 1e-10, 1e-9, 1e-7
 _SMALL_EPS = 0.005  # below this, ever less of the error shows in the gradient
+_LEAST_TOL = 0.3  # of the usual one, for priors that are not after an exact sparse fit
 
 _WARM_EPS = 2  # times the magnitude in x0 at which eps would settle
 _LOOSEST_RTOL, _RTOL_TIMES_STEPS = 0.2, 2.0  # more steps are asked for to solve more closely
 _FINE_STEPS = 20  # of conjugate gradients, once eps is past single precision
 _ILL_CONDITIONED = Effort(steps=20, rtol=0.05)
 _STUCK_ABOVE, _STUCK_SHARE = 2, 0.9  # a misfit this far above the level, that keeps this share
+# At a level this low, the gradient is swamped by what A barely sees, such as a blur's margin.
+_STIFF_LEVEL, _MOST_STIFF_STEPS = 1e-3, 25
 _TOO_LOOSE = 2  # times the noise
 
 
@@ -53,6 +56,7 @@ class Reconstruction:
         self.eps_settled = False
         self.weight_ratio = 0.0
         self._previous_misfit = math.inf
+        self._stiff_steps = 0
 
     def states(self) -> States:
         """Yield the iterates, up to a verdict."""
@@ -84,7 +88,7 @@ class Reconstruction:
         """Return an eps that is about as large as the errors that x0 may still have."""
         problem, size = self.problem, magnitudes.shape[0]
         # Pooled magnitudes settle at their median; single ones at what cannot be resolved.
-        rank = size // 2 if problem.analysis.priors[0].window > 1 else min(equations, size * 3 // 4)
+        rank = size // 2 if problem.analysis.is_pooled else min(equations, size * 3 // 4)
         excess = math.sqrt(max(problem.misfit(problem.start) ** 2 - self.noise**2, 0))
         return max(
             _WARM_EPS * kth_largest(magnitudes, rank + 1), problem.data.in_signal_units(excess)
@@ -101,11 +105,16 @@ class Reconstruction:
             lam = self.continuation.lam
             finest = min(eps, data.in_signal_units(self.continuation.level))
         self.weight_ratio = lam * weights.typical / data.gain
+        self._stiff_steps += self.continuation.arrived and self._is_stiff()
         if is_single(x) and finest < _SINGLE_PRECISION_LIMIT:
             x = self._in_double(x)
             weights = problem.analysis.weights(x, weights.penalty)
             self.descent.forget()
         return self.descent.step(x, weights, lam, self._effort(eps))
+
+    def _is_stiff(self) -> bool:
+        data = self.problem.data
+        return data.amplifies_noise and data.in_signal_units(self.continuation.level) < _STIFF_LEVEL
 
     def _in_double(self, x: Array) -> Array:
         x = cast(x, single=False)
@@ -128,12 +137,13 @@ class Reconstruction:
             return None
         tol = self.problem.pace.tol
         if not self.noise:
-            tol *= math.sqrt(min(1, step.eps / _SMALL_EPS))
+            least = _LEAST_TOL if self.problem.analysis.is_pooled else 0.0
+            tol *= max(math.sqrt(min(1, step.eps / _SMALL_EPS)), least)
         if (self.projects or continuation.arrived) and descent.slope <= tol:
             return Status.CONVERGED, "The gradient is within the tolerance at the last eps."
         # Exact data have no level to stop at, so lam falls for as long as the misfit follows it.
         stuck = max(_STUCK_ABOVE * continuation.level, _STUCK_SHARE * self._previous_misfit)
-        if not self.noise and descent.misfit > stuck:
+        if (not self.noise and descent.misfit > stuck) or self._stiff_steps > _MOST_STIFF_STEPS:
             return Status.CONVERGED, "The fit is as close as the conditioning of A allows."
         return None
 

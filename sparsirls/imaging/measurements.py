@@ -19,6 +19,7 @@ from sparsirls.operators import Operator
 from sparsirls.operators.gram import Filter, GramModel
 
 _BARELY_SEEN = 0.1  # a coverage
+_LARGE_HOLE = 6  # samples deep
 _EVEN = 4  # gains within this factor of each other do not amplify noise
 
 
@@ -124,6 +125,11 @@ class Measurements:
         if seen is None and self.model and self.model.coverage is not None:
             seen = self.model.coverage > _BARELY_SEEN
         return 0 if seen is None or seen.all() else int(ndimage.distance_transform_cdt(~seen).max())
+
+    @property
+    def has_large_holes(self) -> bool:
+        """Whether A keeps samples, and some of the others are far from all of those."""
+        return self.known_samples is not None and self.hole_depth >= _LARGE_HOLE
 
     @property
     def unmeasured(self) -> float:

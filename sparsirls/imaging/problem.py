@@ -19,7 +19,6 @@ from sparsirls.imaging.sparsity import Analysis
 
 _BLIND = 1e-6  # a gain on the mean, relative to the typical one, below which A does not see it
 _RANK_CUT = 1e-11  # of the greatest eigenvalue of A A^H
-_LARGE_HOLE = 6  # samples deep
 _FAINTEST_DETAIL = 1e-3  # of the peak
 _ROUNDINGS = 10  # the rounding errors in a measurement, in units of the last place
 
@@ -119,7 +118,7 @@ def standardised(given: Arguments, analysis: Analysis, pace: Pace) -> Problem:
         y, offset = y - data.forward(slopes), offset + slopes
         start = data.start(y)
     # A wrong guess inside a large hole would stay there, as the prior keeps its edges.
-    is_warm = given.x0 is not None and not _has_large_holes(data)
+    is_warm = given.x0 is not None and not data.has_large_holes
     if given.x0 is not None and is_warm:
         start = like(y, given.x0) - offset + xp.zeros_like(start)
     bounds = None
@@ -130,15 +129,11 @@ def standardised(given: Arguments, analysis: Analysis, pace: Pace) -> Problem:
     )
 
 
-def _has_large_holes(data: Measurements) -> bool:
-    return data.known_samples is not None and data.hole_depth >= _LARGE_HOLE
-
-
 def _helpful_trend(
     data: Measurements, analysis: Analysis, y: Array, start: Array, unit: float
 ) -> Array | None:
     """Return the trend across large holes, if the signal suits the prior better without it."""
-    if not (_has_large_holes(data) and all(prior.ignores_trend for prior in analysis.priors)):
+    if not (data.has_large_holes and all(prior.ignores_trend for prior in analysis.priors)):
         return None
     assert data.known_samples is not None
     slopes = trend.across_holes(start, data.known_samples, data.hole_depth)

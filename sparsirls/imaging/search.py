@@ -20,8 +20,9 @@ from sparsirls.imaging.problem import Problem
 
 _WEIGHT_RATIO = 0.01  # lam times the typical weight over the gain of A, for an estimate
 _BELOW_THE_RUN = 0.1  # of the run's own ratio, if that is less
-_SUSPECT = 0.25  # a misfit, relative to the level that lam stands for
 _NEARLY = 0.8  # of a level: an estimate above this has not fallen below it
+
+_BEFORE_OVERFITTING = 4  # iterations
 
 _HELD_OUT = 0.1  # of the measurements
 _FEWEST_HELD_OUT = 8
@@ -58,8 +59,7 @@ def _by_the_residual(problem: Problem) -> Search:
     run, bound = Reconstruction(problem, 0.0), math.inf
     for state in run.states():
         level = run.continuation.level
-        is_suspect = level < bound and run.descent.misfit > _SUSPECT * level
-        if is_suspect and state.message != SPARSE_FIT:
+        if level < bound and state.message != SPARSE_FIT:
             ratio = min(_WEIGHT_RATIO, _BELOW_THE_RUN * run.weight_ratio)
             bound = noise.estimate(problem, state.x, ratio).level
             if bound > max(_NEARLY * level, problem.rounding):
@@ -74,8 +74,11 @@ def _by_the_residual(problem: Problem) -> Search:
 
 def _by_the_exact_fit(problem: Problem) -> Search:
     """Fit exactly, and start again if noise stands out in that fit."""
-    for state in Reconstruction(problem, 0.0).states():
-        if state.status and state.message != SPARSE_FIT:
+    # Pooled weights go on to fit the noise itself; single ones may yet find an exact sparse fit.
+    latest = _BEFORE_OVERFITTING if problem.analysis.is_pooled else math.inf
+    for count, state in enumerate(Reconstruction(problem, 0.0).states(), 1):
+        is_due = count == latest or (count < latest and state.status)
+        if is_due and state.message != SPARSE_FIT:
             found = noise.estimate(problem, state.x, _WEIGHT_RATIO)
             if found.stands_out(problem.data):
                 yield state.without_verdict()

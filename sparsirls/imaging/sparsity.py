@@ -49,6 +49,7 @@ class Analysis:
         self.frames = [prior.frame(shape) for prior in priors]
         self.band_gains = [Constant(frame.band_gains()) for frame in self.frames]
         self.ignores_offset = all(prior.ignores_offset(shape) for prior in priors)
+        self.is_pooled = priors[0].window > 1
         self._x: Array | None = None
         self._magnitudes: list[Array] = []
         self._totals: dict[Power, list[_Total]] = {}
