@@ -18,7 +18,7 @@ from pylops.optimization.sparsity import fista, splitbregman
 from skimage.metrics import structural_similarity
 from skimage.restoration import inpaint_biharmonic
 
-from experiments import pictures
+from experiments import instruments, pictures
 from experiments.benchmarks import harness
 from sparsirls import imaging, operators
 from sparsirls.core.arrays import Array
@@ -201,12 +201,51 @@ def other_measurements(seed: int) -> harness.Findings:
         yield harness.row(f"`reconstruct`, {task}", [timing])
 
 
+def deblurring(names: list[str], rng: np.random.Generator) -> harness.Findings:
+    """Yield the defaults, told nothing of the noise, beside a Wiener filter tuned on the truth."""
+    gains, timings = [], []
+    for name, level in itertools.product(names, (0.001, 0.003, 0.01, 0.03, 0.1)):
+        truth, kernel = pictures.part(name, (200, 256), rng), instruments.any_kernel(rng)
+        A = operators.Convolution(kernel, truth.shape, "wrap")
+        blurred = (A @ truth.ravel()).reshape(truth.shape) + rng.normal(0, level, truth.shape)
+        seconds, result = harness.best_time(partial(imaging.reconstruct, A, blurred))
+        ours = imaging.psnr(truth, result.x)
+        filtered = (instruments.wiener(blurred, kernel, b) for b in np.logspace(-6, 2, 49))
+        gains.append(ours - max(imaging.psnr(truth, x) for x in filtered))
+        if level == 0.01:
+            traces = [
+                trace(truth, partial(_pylops_deblurring, A, blurred, weight))
+                for weight in (0.01, 0.02, 0.04, 0.08)
+            ]
+            best = max(rows[:, 1].max() for rows in traces)
+            peer_seconds = min(reaches(rows, best - 0.1) for rows in traces)
+            case = f"{name}, {ours:.1f} dB against {best:.1f}"
+            timings.append(harness.Timing(case, seconds, "PyLops TV", peer_seconds))
+    yield harness.row("`reconstruct`, deblurring", timings)
+    yield (
+        f"Deblurring is {np.mean(gains):.1f} dB above a Wiener filter tuned on the truth, "
+        f"on average over {len(gains)} cases; the least is {min(gains):.1f} dB."
+    )
+
+
+def _pylops_deblurring(A: operators.Operator, blurred: Array, weight: float, watch: Watch) -> None:
+    """Run split Bregman in single precision, as ours is."""
+    y, shape = blurred.astype(np.float32).ravel(), blurred.shape
+    blur = pylops.FunctionOperator(A.apply, A.apply_adjoint, *A.shape, dtype="float32")
+    slopes = [
+        pylops.FirstDerivative(shape, axis, kind="forward", dtype="float32") for axis in (0, 1)
+    ]
+    options = {"niter_outer": 40, "niter_inner": 1, "iter_lim": 5, "tol": 1e-12}
+    splitbregman(blur, y, slopes, y.copy(), epsRL1s=[weight] * 2, callback=watch, **options)
+
+
 def findings(quick: bool, rng: np.random.Generator) -> harness.Findings:
     """Yield the rows, and the memory for large signals."""
     seed = int(rng.integers(10**6))
     yield from defaults(pictures.HELD_OUT[:1] if quick else pictures.HELD_OUT, seed)
     yield from equal_priors(seed)
     yield from other_measurements(seed)
+    yield from deblurring(pictures.HELD_OUT[:1] if quick else pictures.HELD_OUT, rng)
     for shape in [] if quick else [(2048, 2048), (128, 128, 128)]:
         ball = sum(axis**2 for axis in np.ix_(*(np.linspace(-1, 1, n) for n in shape))) < 0.5
         A = operators.Fourier(imaging.masks.variable_density(shape, 0.25, rng=seed))

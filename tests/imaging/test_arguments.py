@@ -57,9 +57,10 @@ def test_dead_pixels_under_a_blur():
     assert decibels(SMALL, reconstruct(A, y * alive, weights=alive).x) > decibels(SMALL, y) + 1
 
 
-@pytest.mark.parametrize("name", ["Fourier", "periodic blur", "CT"])
+@pytest.mark.parametrize("name", ["Fourier", "blur", "CT"])
 def test_bounds_hold_and_help(name):
-    image, A = 1.0 * (SMALL > 0.45), instrument(name)
+    image = 1.0 * (SMALL > 0.45)
+    A = operators.Convolution(BELL, image.shape) if name == "blur" else instrument(name)
     y = measure(A, image, 0.5 if name == "CT" else 0.03)
     free, bounded = (
         reconstruct(A, y, shape=image.shape, real=True, bounds=b).x for b in (None, (0, 1))
