@@ -87,6 +87,7 @@ def check(
     samples = samples.reshape(channels, -1)
     if isinstance(operator, operators.Fourier):
         kspace.check_axes(operator, samples)
+        kspace.check_peak(operator, values)
 
     is_complex = "c" in (operator.dtype.kind, samples.dtype.kind)
     real = real or nonneg or only_real or bounds is not None or not is_complex
@@ -182,7 +183,7 @@ def _even_noise(layout: _Layout, noise_std: Any, weights: Any) -> tuple[Array | 
     if not squares.any():
         raise ValueError("weights are all zero, so nothing is measured")
     squares, used = squares / squares.max(), squares > 0
-    squares /= squares[used].mean()
+    squares /= np.median(squares[used])
     noise: float | None
     if noise_std is None or isinstance(noise_std, str):
         checks.choice("noise_std", "auto" if noise_std is None else noise_std, ["auto"])

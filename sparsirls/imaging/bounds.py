@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from sparsirls.core.arrays import Array
 from sparsirls.core.namespace import Constant, namespace
 
-_STIFFNESS = 6  # times the prior's typical weight
+_STIFFNESS = 2  # times the prior's typical weight; with more, x sticks to any bound it meets
 _INSIDE = 4  # how much sooner the weight fades inside the bounds than outside
 
 

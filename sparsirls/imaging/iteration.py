@@ -133,6 +133,10 @@ class Reconstruction:
             if step.largest(step.equations + 1) < _VANISHED_MAGNITUDE:
                 return Status.CONVERGED, SPARSE_FIT
             return Status.STALLED, _NOT_SPARSE
+        # Once the misfit stops following lam down, to go on would only amplify noise.
+        stuck = max(_STUCK_ABOVE * continuation.level, _STUCK_SHARE * self._previous_misfit)
+        if descent.misfit > stuck or self._stiff_steps > _MOST_STIFF_STEPS:
+            return Status.CONVERGED, "The fit is as close as the conditioning of A allows."
         if not self.eps_settled:
             return None
         tol = self.problem.pace.tol
@@ -141,10 +145,6 @@ class Reconstruction:
             tol *= max(math.sqrt(min(1, step.eps / _SMALL_EPS)), least)
         if (self.projects or continuation.arrived) and descent.slope <= tol:
             return Status.CONVERGED, "The gradient is within the tolerance at the last eps."
-        # Exact data have no level to stop at, so lam falls for as long as the misfit follows it.
-        stuck = max(_STUCK_ABOVE * continuation.level, _STUCK_SHARE * self._previous_misfit)
-        if (not self.noise and descent.misfit > stuck) or self._stiff_steps > _MOST_STIFF_STEPS:
-            return Status.CONVERGED, "The fit is as close as the conditioning of A allows."
         return None
 
     def _checked(self, state: State) -> State:
@@ -158,9 +158,10 @@ class Reconstruction:
             allowed += close * math.sqrt(problem.data.gain)
         if misfit <= allowed or state.status is not Status.CONVERGED:
             return state
-        advice = "widen the bounds" if problem.bounds else "check A"
+        advice = "check whether the signal is real" if problem.data.takes_real_part else "check A"
+        advice = "widen the bounds" if problem.bounds else advice
         return state.ending(
             Status.STALLED,
             f"x misses each measurement by about {misfit * problem.unit:.3g}, where the noise "
-            f"allows {self.noise * problem.unit:.3g}. Raise or omit noise_std, or {advice}.",
+            f"allows {self.noise * problem.unit:.3g}. Raise noise_std, or {advice}.",
         )

@@ -46,7 +46,7 @@ def check_centring(A: operators.Fourier, *, needs_the_mean: bool) -> None:
     """Refuse a mask whose zero frequency is at its corner, or is missing though it is needed."""
     untouched = tuple(axis for axis in range(A.mask.ndim) if A.axes and axis not in A.axes)
     mask = np.asarray(A.mask.any(axis=untouched))
-    box = tuple(slice(n // 2 - n // 8, n // 2 + n // 8 + 1) for n in mask.shape)
+    box = _middle(mask.shape)
     middle, corners = mask[box].sum(), np.fft.fftshift(mask)[box].sum()
     if corners > 1.5 * middle + 3 * math.sqrt(corners) and mask.flat[0]:
         raise ValueError(
@@ -58,3 +58,20 @@ def check_centring(A: operators.Fourier, *, needs_the_mean: bool) -> None:
             "the mask lacks the zero frequency, at index n // 2 of each axis, so the mean of the "
             "signal is unknown. Sample it or, if the mask is not centred, apply np.fft.fftshift."
         )
+
+
+def check_peak(A: operators.Fourier, y: Array) -> None:
+    """Refuse a whole k-space whose zero frequency is at its corner."""
+    if y.shape != A.signal_shape or A.axes is not None:
+        return
+    magnitudes = np.nan_to_num(np.abs(y))
+    middle = magnitudes[_middle(y.shape)].max()
+    if magnitudes.flat[0] == magnitudes.max() > _STEEP * middle:
+        raise ValueError(
+            "the k-space peaks at its corner, so it is not centred; apply np.fft.fftshift"
+        )
+
+
+def _middle(shape: tuple[int, ...]) -> tuple[slice, ...]:
+    """Return the central quarter of each axis."""
+    return tuple(slice(n // 2 - n // 8, n // 2 + n // 8 + 1) for n in shape)

@@ -22,13 +22,17 @@ from sparsirls.imaging.measurements import Measurements
 from sparsirls.imaging.preconditioners import Preconditioners
 from sparsirls.imaging.problem import Problem
 from sparsirls.imaging.sparsity import Analysis
+from sparsirls.linalg import grids
 
 _NEIGHBOURS = 25  # enough that the weights do not fit the noise itself
-_FLATTEST = 0.05  # the share of the magnitudes that are below eps
+_FLATTEST = 0.03  # the share of the magnitudes that are below eps
+_MORE_IF_MEASURED = 0.2  # where x is y itself, so that one quiet corner does not decide
+_PERFECTLY_FLAT = 1e-6  # of the peak
 _LEAST_EPS = 1e-4  # of the peak
 _EFFORT, _ILL_CONDITIONED = Effort(steps=5, rtol=0.01), Effort(steps=15, rtol=0.01)
 
 _FEW_PAIRS, _MANY_PAIRS = 8, 200  # equations that a real signal's symmetry makes redundant
+_MOST_PER_MEDIAN = 2.4  # the level over a pair's median misfit, which is 1.7 for normal noise
 _WITHIN_NOISE = 1.5  # standard deviations
 _FAINT_TO_PLAIN = 0.01, 0.06  # levels, of the peak: clean photographs have grain up to the first
 _ENOUGH = 0.8, 0.33  # the share of drowned coefficients that shows noise of those levels
@@ -66,7 +70,10 @@ def estimate(problem: Problem, x: Array, weight_ratio: float) -> Estimate:
     data, xp = problem.data, namespace(x)
     analysis = _local_variances(problem.analysis)
     magnitudes = analysis.magnitudes(x)
-    flattest = kth_largest(magnitudes, math.ceil((1 - _FLATTEST) * magnitudes.shape[0]))
+    # What is perfectly flat was padded or clipped, and tells nothing of the noise elsewhere.
+    size = max(int(xp.count_nonzero(magnitudes > _PERFECTLY_FLAT)), 1)
+    below_eps = _FLATTEST + _MORE_IF_MEASURED * (1 - data.unmeasured) ** 2 * data.can_project
+    flattest = kth_largest(magnitudes, math.ceil((1 - below_eps) * size))
     gain = analysis.noise_gain(x)
     weights = analysis.weights(x, Power(0, max(flattest, _LEAST_EPS)))
     lam = weight_ratio * data.gain / weights.typical
@@ -79,11 +86,21 @@ def estimate(problem: Problem, x: Array, weight_ratio: float) -> Estimate:
         return residual - data.forward(squares.move(downhill, effort))
 
     white = like(x, _white_noise(problem.y)) * like(x, data.is_used)
+    if data.known_samples is not None:
+        white = white * xp.sign(xp.abs(data.forward(_varies(x, data.shape))))
     start = data.least_squares(white) if data.can_project else xp.zeros_like(x)
     left = left_of(white, start)
     level = norm(left_of(problem.y, x)) / (norm(left) + TINY)
-    within = magnitudes < _WITHIN_NOISE * gain * data.in_signal_units(level)
-    return Estimate(level, float(xp.count_nonzero(within)) / magnitudes.shape[0])
+    above = xp.count_nonzero(magnitudes > _WITHIN_NOISE * gain * data.in_signal_units(level))
+    return Estimate(level, 1 - float(above) / size)
+
+
+def _varies(x: Array, shape: tuple[int, ...]) -> Array:
+    """Return ones where x is not perfectly flat, and zeros where it is."""
+    xp = namespace(x)
+    signal = xp.reshape(x, (-1, *shape))
+    roughness = xp.abs(signal - grids.local_mean(signal, 3, len(shape)))
+    return xp.reshape(xp.astype(roughness > _PERFECTLY_FLAT, x.dtype), x.shape)
 
 
 def _local_variances(given: Analysis) -> Analysis:
@@ -117,9 +134,13 @@ def from_symmetry(problem: Problem) -> float | None:
         return None
     is_own_start = data.real and not problem.is_warm
     nearest = problem.start if is_own_start else real.least_squares(problem.y)
-    misfit = real.root_mean_square(real.residual(nearest, problem.y))
+    residual = real.residual(nearest, problem.y)
+    misfit = real.root_mean_square(residual)
     if misfit <= problem.rounding:
         return 0.0
-    if data.real and redundant >= _MANY_PAIRS:
-        return misfit * math.sqrt(2 * real.count / redundant)
-    return None
+    if not data.real or redundant < _MANY_PAIRS:
+        return None
+    # Noise is alike in all pairs. A phase, which is no noise, shows in the largest ones alone.
+    sizes = namespace(residual).reshape(abs(residual), (-1,))
+    median = kth_largest(sizes, redundant * residual.shape[0] // 2)
+    return min(misfit * math.sqrt(2 * real.count / redundant), _MOST_PER_MEDIAN * median)

@@ -196,6 +196,8 @@ def chosen(prior: Any, p: float | None, shape: tuple[int, ...]) -> list[Prior]:
     for item in prior if isinstance(prior, list | tuple) else [prior]:
         if isinstance(item, str):
             item = NAMED[checks.choice("prior", item, NAMED)]
+        elif isinstance(item, type):
+            raise TypeError(f"prior must be an instance, such as {item.__name__}(), not the class")
         elif not isinstance(item, Prior):
             item = Analysis(item)
         priors.append(item if p is None else replace(item, p=p))

@@ -7,7 +7,7 @@ import numpy as np
 
 from sparsirls import operators
 from sparsirls.core import checks
-from sparsirls.core.arrays import Array, inner
+from sparsirls.core.arrays import Array, inner, norm
 from sparsirls.core.namespace import cast, like, namespace
 from sparsirls.core.penalties import Power
 from sparsirls.imaging import trend
@@ -19,6 +19,7 @@ from sparsirls.imaging.sparsity import Analysis
 
 _BLIND = 1e-6  # a gain on the mean, relative to the typical one, below which A does not see it
 _RANK_CUT = 1e-11  # of the greatest eigenvalue of A A^H
+_OUTSTANDING = 5  # a row's factor, relative to the median
 _FAINTEST_DETAIL = 1e-3  # of the peak
 _ROUNDINGS = 10  # the rounding errors in a measurement, in units of the last place
 
@@ -90,7 +91,7 @@ class Problem:
         A = operators.as_operator(whitening @ matrix)
         A.row_gain = 1.0
         whitened = Measurements(A, data.shape, data.real, tally=data.tally)
-        y = y @ like(y, whitening.T)
+        y = operators.as_operator(whitening).apply(y)
         return replace(self, data=whitened, y=y, start=whitened.projected(self.start, y))
 
 
@@ -102,6 +103,10 @@ def standardised(given: Arguments, analysis: Analysis, pace: Pace) -> Problem:
         A, y = operators.Diagonal(given.row_factors) @ A, y * like(y, given.row_factors)
         is_used = np.sign(given.row_factors)
     data = Measurements(A, given.shape, given.real, is_used)
+    if given.row_factors is not None and given.row_factors.max() > _OUTSTANDING:
+        # A few precise measurements tell nothing of how finely the rest can be resolved.
+        ordinary = operators.Diagonal(np.minimum(given.row_factors, _OUTSTANDING)) @ given.A
+        data.gain = Measurements(ordinary, given.shape, given.real, is_used, data.tally).gain
     rounding = _ROUNDINGS * given.precision * data.root_mean_square(y)
 
     flat = data.forward(like(y, np.ones((1, A.shape[1]))))
@@ -117,10 +122,12 @@ def standardised(given: Arguments, analysis: Analysis, pace: Pace) -> Problem:
     if (slopes := _helpful_trend(data, analysis, y, start, unit)) is not None:
         y, offset = y - data.forward(slopes), offset + slopes
         start = data.start(y)
-    # A wrong guess inside a large hole would stay there, as the prior keeps its edges.
-    is_warm = given.x0 is not None and not data.has_large_holes
-    if given.x0 is not None and is_warm:
-        start = like(y, given.x0) - offset + xp.zeros_like(start)
+    is_warm = False
+    # The prior would keep the edges of a wrong guess inside a large hole.
+    if given.x0 is not None and not data.has_large_holes:
+        guess = like(y, given.x0) - offset + xp.zeros_like(start)
+        is_warm = norm(data.residual(guess, y)) < norm(y)  # better than a constant
+        start = guess if is_warm else start
     bounds = None
     if given.bounds is not None:
         bounds = Bounds(*((like(y, limit) - offset) / unit for limit in given.bounds))

@@ -22,9 +22,11 @@ _WEIGHT_RATIO = 0.01  # lam times the typical weight over the gain of A, for an 
 _BELOW_THE_RUN = 0.1  # of the run's own ratio, if that is less
 _NEARLY = 0.8  # of a level: an estimate above this has not fallen below it
 
+_SOLVER_ERROR = 5e-4  # of the peak: what inexact solves leave on the way to an exact sparse fit
 _BEFORE_OVERFITTING = 4  # iterations
 
 _HELD_OUT = 0.1  # of the measurements
+_MANY = 0.25  # of the samples
 _FEWEST_HELD_OUT = 8
 _NOISE_IN_THE_ERROR = 0.55  # where noise matters, about this much of the error of prediction
 _BETTER = 0.99  # of the exact fit's error
@@ -42,12 +44,18 @@ def states(problem: Problem, level: float | None) -> States:
         run: Reconstruction | None = _at(problem, level)
     elif data.amplifies_noise:
         run = yield from _by_the_residual(problem)
-    elif data.model and data.model.exact:
+    elif data.model and data.model.exact and not _is_incoherent(problem):
         run = yield from _by_the_exact_fit(problem)
     else:
         run = yield from _by_held_out_rows(problem)
     if run:
         yield from run.states()
+
+
+def _is_incoherent(problem: Problem) -> bool:
+    """Say whether A misses many samples, each of which the prior spreads over all coefficients."""
+    is_global = problem.analysis.priors[0].sees_the_mean
+    return is_global and problem.data.known_samples is not None and problem.data.unmeasured > _MANY
 
 
 def _at(problem: Problem, level: float) -> Reconstruction:
@@ -57,12 +65,15 @@ def _at(problem: Problem, level: float) -> Reconstruction:
 def _by_the_residual(problem: Problem) -> Search:
     """Lower lam until the estimate of the noise no longer falls with it."""
     run, bound = Reconstruction(problem, 0.0), math.inf
+    least = problem.rounding
+    if not problem.analysis.is_pooled:
+        least += _SOLVER_ERROR * math.sqrt(problem.data.gain)
     for state in run.states():
         level = run.continuation.level
         if level < bound and state.message != SPARSE_FIT:
             ratio = min(_WEIGHT_RATIO, _BELOW_THE_RUN * run.weight_ratio)
             bound = noise.estimate(problem, state.x, ratio).level
-            if bound > max(_NEARLY * level, problem.rounding):
+            if bound > max(_NEARLY * level, least):
                 yield state.without_verdict()
                 return _at(problem, bound)
         if state.status and problem.can_be_made_orthonormal:

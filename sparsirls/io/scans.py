@@ -137,7 +137,8 @@ def measured(data: Any, mask: Any, is_media: bool, axes: tuple[int, ...] | None)
     data = _dense("the data", data)
     if not is_media and data.dtype.kind != "c":
         raise ValueError(
-            "the data are real, so they are no k-space; to simulate from an image, give --rate"
+            "the data are real, so they are no k-space; to simulate from an image, give --rate, "
+            "and to deblur or denoise it, --blur"
         )
     known = data != 0 if mask is None else _dense("mask", mask)
     known = known[..., 0] if is_media and known.ndim == 3 else known

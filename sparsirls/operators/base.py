@@ -272,17 +272,20 @@ class _Explicit(Operator):
     def dense_matrix(self) -> Array | None:
         return None if sparse.issparse(self.matrix) else self.matrix
 
-    def _for(self, x: Array) -> Any:
+    def _from_the_left(self, v: Array, *, transposed: bool) -> Array:
+        if is_numpy(v):
+            return v @ (self.matrix.T if transposed else self.matrix)
         if sparse.issparse(self.matrix):
-            require_numpy(x, "a sparse matrix")
-        return self.matrix if is_numpy(x) else self._copies.like(x)
+            require_numpy(v, "a sparse matrix")
+        matrix = self._copies.like(v)
+        return namespace(v).matmul(v, matrix.T if transposed else matrix)
 
     def apply(self, x: Array) -> Array:
-        return x @ self._for(x).T
+        return self._from_the_left(x, transposed=True)
 
     def apply_adjoint(self, y: Array) -> Array:
         xp = namespace(y)
-        return xp.conj(xp.conj(y) @ self._for(y))
+        return xp.conj(self._from_the_left(xp.conj(y), transposed=False))
 
 
 class _Functions(Operator):

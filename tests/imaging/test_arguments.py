@@ -95,6 +95,27 @@ def test_a_good_first_guess_saves_steps_and_a_bad_one_does_no_harm(name):
     assert min(decibels(SMALL, r.x) for r in (warm, poor)) > decibels(SMALL, cold.x) - 0.7
 
 
+@pytest.mark.parametrize(("offset", "x0"), [(0, 255 * SMALL), (1000, 0 * SMALL)])
+def test_a_first_guess_in_other_units_does_no_harm(offset, x0):
+    A = operators.Convolution(BELL, SMALL.shape, "valid")
+    y = measure(A, SMALL + offset, 0.01)
+    assert error(reconstruct(A, y, x0=x0).x - offset, reconstruct(A, y).x - offset) < 0.01
+
+
+def test_a_few_precise_measurements_do_not_flatten_the_rest():
+    A, levels = operators.Sample(CAMERA.shape), np.full(CAMERA.shape, 0.05)
+    levels[::16, ::16] = 0.0005
+    y = measure(A, CAMERA, levels.ravel())
+    plain = decibels(CAMERA, reconstruct(A, y, noise_std=0.05).x)
+    for options in {"noise_std": levels}, {"weights": levels**-2}:
+        assert decibels(CAMERA, reconstruct(A, y, **options).x) > plain - 0.5
+
+
+def test_k_space_that_is_not_centred_is_refused():
+    with pytest.raises(ValueError, match="peaks at its corner"):
+        reconstruct(fourier(), np.fft.fft2(SMALL))
+
+
 def test_inputs_are_not_changed_and_the_callback_sees_every_step():
     A, states = fourier(), []
     given = [measure(A, SMALL, 0.08), np.linspace(1, 2, A.shape[0]), SMALL.copy()]
@@ -162,6 +183,7 @@ def test_an_axis_of_coils_or_time_is_asked_for(axis):
         ({"bounds": (np.nan, 1)}, ValueError, "NaN"),
         ({"bounds": (np.zeros(5), 1)}, ValueError, "bounds has shape"),
         ({"x0": np.zeros((3, 3))}, ValueError, "x0 has shape"),
+        ({"prior": imaging.TV}, TypeError, "instance"),
         ({"schedule": 0.5}, TypeError, "schedule must"),
     ],
 )

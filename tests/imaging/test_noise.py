@@ -191,3 +191,31 @@ def test_noise_in_a_signal_of_one_axis():
 def test_a_sample_of_the_stress_suite(seed):
     problem = stress.draw(seed)
     assert problem.score(stress.solve(problem, seed, None)) > problem.plain() - 1
+
+
+@pytest.mark.parametrize("kind", ["photons", "a black bar", "blown highlights"])
+def test_noise_is_found_though_part_of_the_picture_is_quiet(kind):
+    rng, image = np.random.default_rng(0), CAMERA
+    noisy = rng.poisson(30 * image) / 30 if kind == "photons" else rng.normal(image, 0.05)
+    if kind == "a black bar":
+        image, noisy = (np.pad(v, [(0, 0), (40, 0)]) for v in (image, noisy))
+    if kind == "blown highlights":
+        image, noisy = (np.minimum(v, 0.66) for v in (image, noisy))
+    assert (
+        decibels(image, reconstruct(operators.Sample(image.shape), noisy).x)
+        > decibels(image, noisy) + 2
+    )
+
+
+def test_a_level_that_is_far_too_low_ends_before_the_noise_grows():
+    A = operators.Convolution(BELL, CAMERA.shape, "wrap")
+    y = measure(A, CAMERA, 0.01)
+    with pytest.warns(ConvergenceWarning, match="Raise noise_std"):
+        result = reconstruct(A, y, noise_std=0.001)
+    assert decibels(CAMERA, result.x) > decibels(CAMERA, y)
+
+
+def test_a_phase_does_not_pass_for_noise_in_a_real_signal():
+    A, turned = fourier(), SMALL * np.exp(1j * np.linspace(0, 2, SMALL.shape[1]))
+    with pytest.warns(ConvergenceWarning, match="whether the signal is real"):
+        reconstruct(A, measure(A, turned, 0.001), real=True)
