@@ -18,7 +18,7 @@ from experiments.instruments import INSTRUMENTS
 from sparsirls import imaging, operators
 from sparsirls.core.arrays import Array
 
-COST = 20
+COST = 18
 NOISES = [0, 0.001, 0.003, 0.01, 0.03, 0.1]
 LADDER = [0.35, 0.5, 0.7, 1.4, 2]  # times the true level
 INVISIBLE = 50  # dB: better answers than this count as equal

@@ -11,7 +11,7 @@ from collections.abc import Generator
 
 import numpy as np
 
-from sparsirls.core.arrays import norm
+from sparsirls.core.arrays import TINY, norm
 from sparsirls.core.driver import State, States
 from sparsirls.core.namespace import like
 from sparsirls.imaging import noise
@@ -22,8 +22,9 @@ _WEIGHT_RATIO = 0.01  # lam times the typical weight over the gain of A, for an 
 _BELOW_THE_RUN = 0.1  # of the run's own ratio, if that is less
 _NEARLY = 0.8  # of a level: an estimate above this has not fallen below it
 
-_SOLVER_ERROR = 5e-4  # of the peak: what inexact solves leave on the way to an exact sparse fit
-_BEFORE_OVERFITTING = 4  # iterations
+_OVERSHOT = 2  # times the level of the run
+_REFUTED, _RAISED = 0.6, 1.1  # times a suspected level
+_BEFORE_OVERFITTING = 2  # iterations
 
 _HELD_OUT = 0.1  # of the measurements
 _MANY = 0.25  # of the samples
@@ -65,22 +66,41 @@ def _at(problem: Problem, level: float) -> Reconstruction:
 def _by_the_residual(problem: Problem) -> Search:
     """Lower lam until the estimate of the noise no longer falls with it."""
     run, bound = Reconstruction(problem, 0.0), math.inf
-    least = problem.rounding
-    if not problem.analysis.is_pooled:
-        least += _SOLVER_ERROR * math.sqrt(problem.data.gain)
     for state in run.states():
         level = run.continuation.level
         if level < bound and state.message != SPARSE_FIT:
             ratio = min(_WEIGHT_RATIO, _BELOW_THE_RUN * run.weight_ratio)
             bound = noise.estimate(problem, state.x, ratio).level
-            if bound > max(_NEARLY * level, least):
+            if bound > max(_NEARLY * level, problem.rounding):
                 yield state.without_verdict()
-                return _at(problem, bound)
+                if problem.analysis.is_pooled and bound < _OVERSHOT * level:
+                    return _at(problem, bound)
+                if not (bound := (yield from _confirm(problem, bound, ratio))):
+                    return None
         if state.status and problem.can_be_made_orthonormal:
             yield state.without_verdict()
             return _at(problem.starting_at(state.x), 0.0)
         yield state
     return None
+
+
+def _confirm(problem: Problem, suspected: float, ratio: float) -> Generator[State, None, float]:
+    """Fit at a level and estimate it again. Give the verdict and return 0, or else a lower level.
+
+    A sparse signal that is not yet resolved adds to an estimate, and a fit at far too low a level
+    takes from it. A fit at about the right level has neither fault.
+    """
+    while True:
+        for state in _at(problem, suspected).states():
+            if not state.status:
+                yield state
+        found = noise.estimate(problem, state.x, ratio).level
+        if found < _REFUTED * suspected:
+            return max(found, TINY)
+        if found < _RAISED * suspected:
+            yield state
+            return 0.0
+        suspected = found
 
 
 def _by_the_exact_fit(problem: Problem) -> Search:

@@ -175,6 +175,12 @@ def test_exact_sparse_pictures_come_back_exactly(name):
     assert error(result.x, image) < 1e-6
 
 
+@pytest.mark.parametrize("rows", [600, 900, 1100])
+def test_an_exact_sparse_picture_comes_back_through_a_matrix_of_any_height(rows):
+    image, M = imaging.shepp_logan(32), np.random.default_rng(0).standard_normal((rows, 1024))
+    assert error(reconstruct(M, M @ image.ravel(), shape=image.shape, prior="tv").x, image) < 1e-6
+
+
 def test_a_clean_photograph_is_left_as_it_is():
     assert reconstruct(np.ones(CAMERA.shape, bool), CAMERA).x == pytest.approx(CAMERA)
 
