@@ -29,6 +29,11 @@ def shake_kernel(rng: np.random.Generator) -> Array:
     if folder := os.environ.get("SPARSIRLS_TEST_DATA"):
         with np.load(Path(folder) / "blur/shake_kernels.npz") as kernels:
             return kernels[f"k{rng.integers(4)}"]
+    return random_walk_kernel(rng)
+
+
+def random_walk_kernel(rng: np.random.Generator) -> Array:
+    """Return the 15 x 15 trace of a shaking hand."""
     path = rng.standard_normal((300, 2)).cumsum(axis=0).cumsum(axis=0)
     path -= path.mean(axis=0)
     edges = np.arange(-7.5, 8)

@@ -62,11 +62,11 @@ class WeightedSquares:
         prior = self._weights(x)
         return -prior if residual is None else self._data.adjoint(residual) / self._lam - prior
 
-    def move(self, downhill: Array, effort: Effort) -> Array:
-        """Return a move towards the minimum."""
+    def move(self, downhill: Array, effort: Effort) -> tuple[Array, bool]:
+        """Return a move towards the minimum, and whether it came as near as was asked."""
         return conjugate_gradients(
             self._hessian, downhill, self._precondition, effort.rtol, effort.steps
-        )[0]
+        )
 
 
 class Descent:
@@ -78,6 +78,8 @@ class Descent:
         Those of the last x.
     slope
         The gradient before the last step, relative to the weighted squares.
+    solved
+        Whether conjugate gradients reached their tolerance in that step.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -86,6 +88,7 @@ class Descent:
         self._without_momentum: Array | None = None
         self._known: tuple[Array, Array] | None = None
         self.objective = self.misfit = self.slope = math.inf
+        self.solved = True
 
     def forget(self) -> None:
         """Drop the momentum, as x has been changed from outside."""
@@ -105,7 +108,7 @@ class Descent:
         downhill = squares.downhill(x, self._residual(x) if lam else None)
         if shift is not None:
             downhill -= shift * (x - problem.clipped(x))
-        move = squares.move(downhill, effort)
+        move, self.solved = squares.move(downhill, effort)
         self.slope = math.sqrt(abs(inner(downhill, move)) / (x.shape[0] * weights.energy() + TINY))
 
         def objective(v: Array, penalty: float) -> float:

@@ -21,7 +21,7 @@ _NOT_SPARSE = "eps has vanished, but the fit is not sparse. Lower it more slowly
 _SINGLE_PRECISION_LIMIT = 1e-4  # single is twice as fast, and enough for photographs
 _LEAST_SCALE = 0.5  # of the first magnitudes, as the first x may still be flat
 _BLURRED_SCALE = 4.0  # the first x of a blur or a projection has none of its edges yet
-_CLOSE_FIT = 1e-3  # all that can be asked of an A whose small gains defeat conjugate gradients
+_CLOSE_FIT = 3e-3  # all that can be asked of an A whose small gains defeat conjugate gradients
 _BOUNDED_FIT = 1e-2  # the penalty on bounds ends in clipping
 _VANISHED_EPS, _VANISHED_CHANGE, _VANISHED_MAGNITUDE = 1e-10, 1e-9, 1e-7
 _SMALL_EPS = 0.005  # below this, ever less of the error shows in the gradient
@@ -33,7 +33,8 @@ _FINE_STEPS = 20  # of conjugate gradients, once eps is past single precision
 _ILL_CONDITIONED = Effort(steps=20, rtol=0.05)
 _STUCK_ABOVE, _STUCK_SHARE = 2, 0.9  # a misfit this far above the level, that keeps this share
 # At a level this low, the gradient is swamped by what A barely sees, such as a blur's margin.
-_STIFF_LEVEL, _MOST_STIFF_STEPS = 1e-3, 25
+_STIFF_LEVEL, _MOST_STIFF_STEPS = 1e-4, 25
+_CAUGHT_UP = 1.0  # a slope below which x has followed the last fall of lam
 _TOO_LOOSE = 2  # times the noise
 
 
@@ -98,23 +99,26 @@ class Reconstruction:
         problem, data, eps = self.problem, self.problem.data, weights.penalty.eps
         lam, finest = 0.0, eps
         if not self.projects:
-            self._previous_misfit = self.descent.misfit
-            self.continuation.lower(
-                weights, self.descent.misfit, self.descent.slope, eps_settled=self.eps_settled
-            )
+            self._lower_lam(weights)
             lam = self.continuation.lam
             finest = min(eps, data.in_signal_units(self.continuation.level))
         self.weight_ratio = lam * weights.typical / data.gain
-        self._stiff_steps += self.continuation.arrived and self._is_stiff()
         if is_single(x) and finest < _SINGLE_PRECISION_LIMIT:
             x = self._in_double(x)
             weights = problem.analysis.weights(x, weights.penalty)
             self.descent.forget()
         return self.descent.step(x, weights, lam, self._effort(eps))
 
-    def _is_stiff(self) -> bool:
-        data = self.problem.data
-        return data.amplifies_noise and data.in_signal_units(self.continuation.level) < _STIFF_LEVEL
+    def _lower_lam(self, weights: Weights) -> None:
+        data, descent, continuation = self.problem.data, self.descent, self.continuation
+        is_stiff = data.amplifies_noise and data.in_signal_units(continuation.level) < _STIFF_LEVEL
+        is_straining = is_stiff and self.eps_settled and not descent.solved
+        self._stiff_steps += is_straining or (is_stiff and continuation.arrived)
+        self._previous_misfit = descent.misfit
+        caught_up = descent.slope < _CAUGHT_UP and not is_straining
+        continuation.lower(
+            weights, descent.misfit, eps_settled=self.eps_settled, caught_up=caught_up
+        )
 
     def _in_double(self, x: Array) -> Array:
         x = cast(x, single=False)
@@ -135,7 +139,8 @@ class Reconstruction:
             return Status.STALLED, _NOT_SPARSE
         # Once the misfit stops following lam down, to go on would only amplify noise.
         stuck = max(_STUCK_ABOVE * continuation.level, _STUCK_SHARE * self._previous_misfit)
-        if descent.misfit > stuck or self._stiff_steps > _MOST_STIFF_STEPS:
+        may_be_stuck = not self.problem.data.can_project and (self.noise or self.eps_settled)
+        if (may_be_stuck and descent.misfit > stuck) or self._stiff_steps > _MOST_STIFF_STEPS:
             return Status.CONVERGED, "The fit is as close as the conditioning of A allows."
         if not self.eps_settled:
             return None

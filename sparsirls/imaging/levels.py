@@ -30,10 +30,11 @@ _FIRST_EPS_PER_NOISE = 3  # a path that began smoother would never grow its edge
 _NOISE_IN_A_MAGNITUDE = 2.2  # standard deviations
 _STIFFEST = 0.5  # lam times the typical weight, over the gain of A, while eps still falls
 _DECAY = 0.25  # of lam in one step, once eps has settled
-_CAUGHT_UP = 1.0  # a slope below which x has followed the last fall of lam
 _NEAR = 0.9  # lam or eps has arrived when it would fall by no more than this factor
 _EXACT_FIT = 1e-6  # of the peak, where there is no projection
 _WITHIN_EPS = 0.01  # of eps, which for a sparse signal goes lower still
+_MOST_RESIDUAL = 1.3  # of the noise
+_FURTHEST = 0.1  # of the usual lam
 _LEAST_RESIDUAL = 0.8  # of the noise, where nearly everything is unmeasured
 
 
@@ -99,7 +100,7 @@ class Continuation:
             return _LEAST_RESIDUAL * math.sqrt(self._data.unmeasured) * self._noise
         return min(_EXACT_FIT, _WITHIN_EPS * eps) * math.sqrt(self._data.gain)
 
-    def lower(self, weights: Weights, misfit: float, slope: float, *, eps_settled: bool) -> None:
+    def lower(self, weights: Weights, misfit: float, *, eps_settled: bool, caught_up: bool) -> None:
         """Choose lam for the step with these weights, after one that left this misfit."""
         data = self._data
         energy = weights.energy(data.in_signal_units(self._noise))
@@ -109,10 +110,15 @@ class Continuation:
         if self.lam < math.inf:  # the misfit falls at most in proportion to lam
             spare = self._least_misfit(weights.penalty.eps) / (misfit + TINY)
             target = max(target, self.lam * min(spare, 1))
+        if eps_settled and data.can_project and math.inf > misfit > _MOST_RESIDUAL * self._noise:
+            # No noise is amplified, so it is safe to go further until the fit is close enough.
+            target = max(
+                min(target, self.lam * _MOST_RESIDUAL * self._noise / misfit), _FURTHEST * target
+            )
         self.arrived = eps_settled and target > _NEAR * self.lam
         if self.arrived:
             return
-        next_lam = self.lam * _DECAY if eps_settled and slope < _CAUGHT_UP else self.lam
+        next_lam = self.lam * _DECAY if eps_settled and caught_up else self.lam
         next_lam = min(next_lam, _STIFFEST * data.gain / weights.typical)
         self.lam = min(self.lam, max(next_lam, target))
         self.level = math.sqrt(self.lam / per_variance)

@@ -83,7 +83,7 @@ def estimate(problem: Problem, x: Array, weight_ratio: float) -> Estimate:
     def left_of(y: Array, start: Array) -> Array:
         residual = data.residual(start, y)
         downhill = squares.downhill(start, residual)
-        return residual - data.forward(squares.move(downhill, effort))
+        return residual - data.forward(squares.move(downhill, effort)[0])
 
     white = like(x, _white_noise(problem.y)) * like(x, data.is_used)
     if data.known_samples is not None:

@@ -9,7 +9,6 @@ from sparsirls import operators
 from sparsirls.core import checks
 from sparsirls.core.arrays import Array, inner, norm
 from sparsirls.core.namespace import cast, like, namespace
-from sparsirls.core.penalties import Power
 from sparsirls.imaging import trend
 from sparsirls.imaging.arguments import Arguments
 from sparsirls.imaging.bounds import Bounds
@@ -20,7 +19,6 @@ from sparsirls.imaging.sparsity import Analysis
 _BLIND = 1e-6  # a gain on the mean, relative to the typical one, below which A does not see it
 _RANK_CUT = 1e-11  # of the greatest eigenvalue of A A^H
 _OUTSTANDING = 5  # a row's factor, relative to the median
-_FAINTEST_DETAIL = 1e-3  # of the peak
 _ROUNDINGS = 10  # the rounding errors in a measurement, in units of the last place
 
 
@@ -119,7 +117,14 @@ def standardised(given: Arguments, analysis: Analysis, pace: Pace) -> Problem:
 
     start = data.start(y)
     unit = max(float(xp.max(xp.abs(start))), rounding / math.sqrt(data.gain)) or 1.0
-    if (slopes := _helpful_trend(data, analysis, y, start, unit)) is not None:
+    known, may_detrend = data.known_samples, all(prior.ignores_trend for prior in analysis.priors)
+    if (
+        known is not None
+        and data.has_large_holes
+        and may_detrend
+        and trend.suits(start, known, data.hole_depth)
+    ):
+        slopes = trend.across_holes(start, known, data.hole_depth)
         y, offset = y - data.forward(slopes), offset + slopes
         start = data.start(y)
     is_warm = False
@@ -134,17 +139,3 @@ def standardised(given: Arguments, analysis: Analysis, pace: Pace) -> Problem:
     return Problem(
         data, y / unit, analysis, pace, start / unit, is_warm, bounds, unit, offset, rounding / unit
     )
-
-
-def _helpful_trend(
-    data: Measurements, analysis: Analysis, y: Array, start: Array, unit: float
-) -> Array | None:
-    """Return the trend across large holes, if the signal suits the prior better without it."""
-    if not (data.has_large_holes and all(prior.ignores_trend for prior in analysis.priors)):
-        return None
-    assert data.known_samples is not None
-    slopes = trend.across_holes(start, data.known_samples, data.hole_depth)
-    penalty = Power(analysis.priors[0].p, _FAINTEST_DETAIL)
-    rest = data.start(y - data.forward(slopes))
-    with_it, without = (analysis.value(cast(x / unit, single=True), penalty) for x in (start, rest))
-    return slopes if without < with_it else None

@@ -30,7 +30,7 @@ _HELD_OUT = 0.1  # of the measurements
 _MANY = 0.25  # of the samples
 _FEWEST_HELD_OUT = 8
 _NOISE_IN_THE_ERROR = 0.55  # where noise matters, about this much of the error of prediction
-_BETTER = 0.99  # of the exact fit's error
+_NO_WORSE = 1.01  # than the exact fit: in a tie, the loose one looks better
 
 # Each search yields its iterates, and returns the run that is to follow, if any.
 Search = Generator[State, None, Reconstruction | None]
@@ -141,6 +141,8 @@ def _by_held_out_rows(problem: Problem) -> Search:
     if exact.message != SPARSE_FIT:
         level = _NOISE_IN_THE_ERROR * min(exact_errors)
         _, errors = yield from errors_at(level)
-        if errors[-1] < _BETTER * exact_errors[-1]:
+        # An exact fit that got worse as it went has fitted noise, which shows as speckle.
+        overfitting = exact_errors[-1] / min(exact_errors)
+        if errors[-1] < _NO_WORSE * overfitting * exact_errors[-1]:
             return _at(problem, level)
     return _at(problem.starting_at(exact.x), 0.0)

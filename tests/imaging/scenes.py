@@ -13,6 +13,9 @@ BELL = instruments.gaussian_kernel(1.5)
 
 
 def instrument(name, shape=SMALL.shape):
+    if name.endswith("blur"):  # the same kernel with the outside data and without
+        kernel = instruments.random_walk_kernel(np.random.default_rng(4))
+        return operators.Convolution(kernel, shape, "valid" if name == "real blur" else "wrap")
     return operators.as_operator(instruments.INSTRUMENTS[name](shape, np.random.default_rng(4)))
 
 
