@@ -30,6 +30,7 @@ _LEAST_TOL = 0.3  # of the usual one, for priors that are not after an exact spa
 _WARM_EPS = 2  # times the magnitude in x0 at which eps would settle
 _LOOSEST_RTOL, _RTOL_TIMES_STEPS = 0.2, 2.0  # more steps are asked for to solve more closely
 _FINE_STEPS = 20  # of conjugate gradients, once eps is past single precision
+_MODELLED = Effort(steps=8, rtol=0.1)  # where the preconditioner has all of A
 _ILL_CONDITIONED = Effort(steps=20, rtol=0.05)
 _STUCK_ABOVE, _STUCK_SHARE = 2, 0.9  # a misfit this far above the level, that keeps this share
 # At a level this low, the gradient is swamped by what A barely sees, such as a blur's margin.
@@ -127,8 +128,10 @@ class Reconstruction:
     def _effort(self, eps: float) -> Effort:
         steps = self.problem.pace.inner_steps
         rtol = min(_LOOSEST_RTOL, _RTOL_TIMES_STEPS / steps)
-        if not self.problem.data.can_project:
-            return Effort(max(steps, _ILL_CONDITIONED.steps), min(rtol, _ILL_CONDITIONED.rtol))
+        data = self.problem.data
+        if not data.can_project:
+            least = _MODELLED if data.model and data.model.exact else _ILL_CONDITIONED
+            return Effort(max(steps, least.steps), min(rtol, least.rtol))
         return Effort(steps if eps > _SINGLE_PRECISION_LIMIT else max(steps, _FINE_STEPS), rtol)
 
     def _verdict(self, step: Step) -> tuple[Status, str] | None:

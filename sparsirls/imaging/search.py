@@ -6,6 +6,7 @@ measurement spreads over the whole signal, an exact fit can hide its noise anywh
 measurements that were held out can tell.
 """
 
+import itertools
 import math
 from collections.abc import Generator
 
@@ -30,6 +31,8 @@ _HELD_OUT = 0.1  # of the measurements
 _MANY = 0.25  # of the samples
 _FEWEST_HELD_OUT = 8
 _NOISE_IN_THE_ERROR = 0.55  # where noise matters, about this much of the error of prediction
+_TRIAL_STEPS = 6  # for pooled weights, which are near their best by then
+_STILL = 0.98  # of the error two steps before
 _NO_WORSE = 1.01  # than the exact fit: in a tie, the loose one looks better
 
 # Each search yields its iterates, and returns the run that is to follow, if any.
@@ -129,20 +132,25 @@ def _by_held_out_rows(problem: Problem) -> Search:
     is_held_out[rng.choice(np.flatnonzero(data.is_used), count, replace=False)] = True
     training = problem.on_rows(~is_held_out)
 
-    def errors_at(level: float) -> Generator[State, None, tuple[State, list[float]]]:
+    def errors_at(
+        level: float, steps: int | None
+    ) -> Generator[State, None, tuple[State, list[float]]]:
         errors = []
-        for state in Reconstruction(training, level).states():
+        for state in itertools.islice(Reconstruction(training, level).states(), steps):
             missed = data.residual(state.x, problem.y) * like(state.x, 1.0 * is_held_out)
             errors.append(norm(missed) / math.sqrt(count * missed.shape[0]))
             yield state.without_verdict()
         return state, errors
 
-    exact, exact_errors = yield from errors_at(0.0)
-    if exact.message != SPARSE_FIT:
-        level = _NOISE_IN_THE_ERROR * min(exact_errors)
-        _, errors = yield from errors_at(level)
+    steps = _TRIAL_STEPS if problem.analysis.is_pooled else None
+    exact, exact_errors = yield from errors_at(0.0, steps)
+    least = min(exact_errors)
+    still_improves = least < _STILL * min(exact_errors[:-2], default=0.0)
+    if exact.message != SPARSE_FIT and not still_improves:
+        level = _NOISE_IN_THE_ERROR * least
+        _, errors = yield from errors_at(level, steps)
         # An exact fit that got worse as it went has fitted noise, which shows as speckle.
-        overfitting = exact_errors[-1] / min(exact_errors)
+        overfitting = exact_errors[-1] / least
         if errors[-1] < _NO_WORSE * overfitting * exact_errors[-1]:
             return _at(problem, level)
     return _at(problem.starting_at(exact.x), 0.0)
