@@ -31,7 +31,7 @@ _HELD_OUT = 0.1  # of the measurements
 _MANY = 0.25  # of the samples
 _FEWEST_HELD_OUT = 8
 _NOISE_IN_THE_ERROR = 0.55  # where noise matters, about this much of the error of prediction
-_TRIAL_STEPS = 6  # for pooled weights, which are near their best by then
+_TRIAL_STEPS = 6  # by which pooled patches, projected on the data, are near their best
 _STILL = 0.98  # of the error two steps before
 _NO_WORSE = 1.01  # than the exact fit: in a tie, the loose one looks better
 
@@ -142,7 +142,9 @@ def _by_held_out_rows(problem: Problem) -> Search:
             yield state.without_verdict()
         return state, errors
 
-    steps = _TRIAL_STEPS if problem.analysis.is_pooled else None
+    is_local = not problem.analysis.priors[0].sees_the_mean
+    is_quick = is_local and problem.analysis.is_pooled and training.data.can_project
+    steps = _TRIAL_STEPS if is_quick else None
     exact, exact_errors = yield from errors_at(0.0, steps)
     least = min(exact_errors)
     still_improves = least < _STILL * min(exact_errors[:-2], default=0.0)
@@ -153,4 +155,5 @@ def _by_held_out_rows(problem: Problem) -> Search:
         overfitting = exact_errors[-1] / least
         if errors[-1] < _NO_WORSE * overfitting * exact_errors[-1]:
             return _at(problem, level)
-    return _at(problem.starting_at(exact.x), 0.0)
+    # A prior on the whole signal would keep the trial's choice of coefficients.
+    return _at(problem.starting_at(exact.x) if is_local else problem, 0.0)
