@@ -39,7 +39,7 @@ class ClippedPower(Power):
     """``t^p`` above eps, continued below it by a parabola. At p = 1 this is Huber's loss."""
 
     def _smoothed_squares(self, t: Array) -> Array:
-        return namespace(t).maximum(t, float(max(self.eps, TINY))) ** 2
+        return namespace(t).clip(t, float(max(self.eps, TINY)), None) ** 2
 
     def value(self, t: Array) -> Array:
         shortfall = self._smoothed_squares(t) - t * t

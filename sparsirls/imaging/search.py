@@ -32,6 +32,7 @@ _MANY = 0.25  # of the samples
 _FEWEST_HELD_OUT = 8
 _NOISE_IN_THE_ERROR = 0.55  # where noise matters, about this much of the error of prediction
 _TRIAL_STEPS = 6  # by which pooled patches, projected on the data, are near their best
+_ENOUGH_FOR_A_TREND = 100  # held-out rows: the errors of fewer rise and fall by chance
 _STILL = 0.98  # of the error two steps before
 _NO_WORSE = 1.01  # than the exact fit: in a tie, the loose one looks better
 
@@ -144,7 +145,7 @@ def _by_held_out_rows(problem: Problem) -> Search:
 
     is_local = not problem.analysis.priors[0].sees_the_mean
     is_quick = is_local and problem.analysis.is_pooled and training.data.can_project
-    steps = _TRIAL_STEPS if is_quick else None
+    steps = _TRIAL_STEPS if is_quick and count >= _ENOUGH_FOR_A_TREND else None
     exact, exact_errors = yield from errors_at(0.0, steps)
     least = min(exact_errors)
     still_improves = least < _STILL * min(exact_errors[:-2], default=0.0)
