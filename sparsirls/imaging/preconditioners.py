@@ -15,6 +15,7 @@ from sparsirls.operators.gram import Filter
 
 _SMOOTHEST_UNSEEN = 0.3  # of the typical weight
 _DEEP_HOLE = 4  # samples: shallower ones fill in a few steps without coarser grids
+_HELD_FIXED = 4  # the mass that stands for an exact sample, over its stiffness
 _FREE_MEAN = 1e-3  # of the typical weight
 
 
@@ -55,8 +56,7 @@ class Preconditioners:
         stiffness, shape = weights.by_sample, self._data.shape
         xp, mass = namespace(stiffness), gains.like(stiffness)
         unseen = xp.astype(mass == 0, mass.dtype)
-        # A sample that is held fixed stiffens its neighbours as much as a mass of this size.
-        mass = mass / lam if lam else 4 * (1 - unseen) * stiffness
+        mass = mass / lam if lam else _HELD_FIXED * (1 - unseen) * stiffness
         if shift is not None:
             mass = mass + xp.mean(xp.reshape(shift, (-1, *shape)), axis=0)
         inverse: Map = (1 / (mass + stiffness)).__mul__

@@ -31,7 +31,7 @@ class Problem:
     start
         The first iterate, as ``(channels, samples)``.
     is_warm
-        Whether that is the user's ``x0``.
+        Whether that is the user's ``x0`` or the end of an earlier run.
     rounding
         The error that storing y has left in each measurement.
     """

@@ -71,8 +71,9 @@ def reconstruct(
     real, nonneg
         The signal is real, or at least 0. Say so for photographs: it halves the unknowns.
     schedule, inner_steps
-        The rule for eps, in units of the signal's range, and the most conjugate-gradient steps for
-        each reweighting. Slower and more reach further with exactly sparse signals.
+        The rule for eps, in units of the signal's peak about its mean, and the most
+        conjugate-gradient steps for each reweighting.
+        Slower and more reach further with exactly sparse signals.
     tol
         The gradient, relative to the objective, at which the run ends once eps has settled:
         from 0.007 to 0.05, by the prior.
